@@ -1,0 +1,28 @@
+PYTHON ?= python3
+export PATH := $(CURDIR)/.venv/bin:$(PATH)
+
+.PHONY: run test ui
+
+run: .venv/installed .git
+	@.venv/bin/dbn check
+	.venv/bin/dvc repro
+	@.venv/bin/dbn summary
+
+test: .venv/installed
+	.venv/bin/ruff check
+	.venv/bin/ruff format --check
+	.venv/bin/mypy
+	.venv/bin/lint-imports
+	.venv/bin/pytest -n 2 --dist loadfile
+
+ui: .venv/installed
+	@.venv/bin/dbn ui
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	.venv/bin/python -m pip install --constraint constraints.txt --editable ".[dev]"
+	touch $@
+
+# DVC refuses to run outside a repository, as in a downloaded archive.
+.git:
+	git init --quiet

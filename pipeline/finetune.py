@@ -1,0 +1,48 @@
+"""Fine-tune one arm with each of its seeds. Write the best seed's model and every test score."""
+
+from functools import partial
+
+import numpy as np
+
+from dbn.belief.stack import Stack
+from dbn.core.compute import Compute
+from dbn.finetune.arms import network_for
+from dbn.models.belief import Belief
+from dbn.models.predictor import Predictor, task_for
+from dbn.pictures import features_picture
+from dbn.project.plan import FinetunePlan, output_of
+from dbn.project.stage import Stage, run_stage
+from dbn.store.datasets import load_dataset
+from dbn.store.records import Run
+from dbn.study.arms import Arm
+
+
+def finetune(stage: Stage, plan: FinetunePlan) -> Run:
+    dataset = load_dataset(output_of("prepare"))
+    encoder, target = dataset.info.encoder, dataset.info.target
+    task, shapes = task_for(target, encoder.layout), list(plan.layers.values())
+    stack = Belief.load(output_of(plan.built_on[1])).stack if plan.arm == "pretrained" else Stack()
+    start = partial(network_for, plan.arm, stack, encoder.layout, shapes, task)
+
+    compute = Compute.resolve(plan.device, plan.precision)
+    arm = Arm(plan.arm, start, plan.finetune, plan.labels, compute)
+    result = arm.run(dataset, plan.seed, stage.train)
+
+    Predictor(encoder, target, result.network, list(plan.layers)).save(stage.out)
+    np.save(stage.out / "test_scores.npy", result.scores)
+    np.save(stage.out / "confusion.npy", result.confusion)
+    first_layer = result.network.body[0].weight
+    features_picture(first_layer, encoder.image_shape).save(stage.out / "features.png")
+
+    sizes = [encoder.width, *(shape.hidden for shape in shapes)]
+    result.run.params |= compute.describe() | {
+        "init": plan.arm,
+        "seed": plan.seed,
+        "architecture": "-".join(map(str, sizes)),
+        "parameters": result.network.parameter_count(),
+    }
+    return result.run
+
+
+if __name__ == "__main__":
+    run_stage(FinetunePlan, finetune)

@@ -1,0 +1,40 @@
+"""Read the source, split it, fit the encoder on the training rows and encode every row."""
+
+from pathlib import Path
+
+from dbn.data.prepare import prepare
+from dbn.data.source import last_changes, read_source
+from dbn.errors import DBNError
+from dbn.pictures import rows_picture
+from dbn.project.plan import PreparePlan
+from dbn.project.stage import Stage, project_root, run_stage
+from dbn.store.datasets import load_dataset, save_dataset
+from dbn.store.records import Run
+
+
+def prepare_data(stage: Stage, plan: PreparePlan) -> Run:
+    source = Path(plan.data.source)
+    before = last_changes(source)
+    prepared = prepare(read_source(plan.data, project_root() / ".downloads"), plan.data)
+    info = prepared.info
+    save_dataset(stage.out, info, prepared.encoded_chunks(), prepared.targets, prepared.groups)
+    if last_changes(source) != before:  # DVC would take the old rows for the new file's
+        raise DBNError(f"{source} changed while it was being read. Run `dvc repro` again.")
+
+    summary = "\n".join(info.notes)
+    print(summary)
+    (stage.out / "summary.txt").write_text(summary + "\n", encoding="utf-8")
+    train = load_dataset(stage.out).rows[info.train]
+    examples = train[:: max(1, len(train) // 64)][:64]
+    rows_picture(examples, info.encoder, 16).save(stage.out / "examples.png")
+    counts = zip(("train_rows", "validation_rows", "test_rows"), info.counts, strict=True)
+    resolved = {"source": source.name, "task": info.target.task, "folds": info.folds}
+    return Run(
+        name="prepare",
+        params=plan.data.model_dump() | resolved,
+        metrics={**dict(counts), "visible_units": info.encoder.width},
+    )
+
+
+if __name__ == "__main__":
+    run_stage(PreparePlan, prepare_data)

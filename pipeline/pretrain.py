@@ -1,0 +1,56 @@
+"""Train one RBM on the rows below it. Write the stack so far, and its hidden probabilities."""
+
+import numpy as np
+
+from dbn.belief.stack import hidden_layout, layer_seed
+from dbn.core.compute import CPU, Compute
+from dbn.core.rows import Rows
+from dbn.data.dataset import DataInfo
+from dbn.models.belief import Belief
+from dbn.pictures import features_picture
+from dbn.project.plan import PretrainPlan, output_of
+from dbn.project.stage import Stage, run_stage
+from dbn.rbm import health
+from dbn.rbm.trainer import RBMTrainer
+from dbn.store import files
+from dbn.store.datasets import INFO, ROWS
+from dbn.store.descriptions import LayerInfo
+from dbn.store.records import Run, as_curves
+
+
+def pretrain(stage: Stage, plan: PretrainPlan) -> Run:
+    source = output_of(plan.built_on[0])
+    info = files.read_json(source / INFO, DataInfo)
+    below = Belief(info.encoder) if plan.built_on == ["prepare"] else Belief.load(source)
+    rows = Rows.of(files.read_rows(source / ROWS)).subset(slice(info.validation.stop))
+    visible = below.stack.layers[-1].hidden.layout() if below.layers else info.encoder.layout
+
+    compute = Compute.resolve(plan.device, plan.precision)
+    trainer = RBMTrainer.afresh(
+        (visible, hidden_layout(visible, plan.shape)),
+        rows.subset(info.train),
+        plan.rbm,
+        layer_seed(plan.seed, len(below.stack)),
+        compute,
+        rows.subset(info.validation),
+        plan.layer,
+    )
+    stage.train(trainer, plan.layer)
+
+    rbm, curves = trainer.rbm.copy(CPU.device), as_curves(trainer.history)
+    warnings = health.warnings(plan.layer, trainer.history, rbm.visible.size)
+    belief = below.plus(rbm, LayerInfo(name=plan.layer, curves=curves, warnings=warnings))
+    belief.save(stage.out)
+    files.write_json(stage.out / INFO, info)
+    hidden = (chunk.numpy() for chunk in rows.then(rbm.hidden_mean).chunks())
+    files.write_rows(stage.out / ROWS, (len(rows), rbm.hidden.size), np.float16, hidden)
+    features = belief.stack.features_in_input_space()
+    features_picture(features, info.encoder.image_shape).save(stage.out / "features.png")
+
+    params = trainer.describe() | compute.describe()
+    params |= {"seed": plan.seed, "architecture": belief.stack.architecture()}
+    return Run(name=plan.stage, params=params, curves=curves, warnings=warnings)
+
+
+if __name__ == "__main__":
+    run_stage(PretrainPlan, pretrain)

@@ -1,0 +1,1 @@
+"""Stacks of RBMs: greedy training, sampling, bounds and up-down tuning."""

@@ -1,0 +1,95 @@
+"""Up-down tuning: the contrastive wake-sleep algorithm, for a DBN with labels."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from dbn.belief.labelled import LabelledDBN
+from dbn.belief.stack import Stack
+from dbn.core import schedule
+from dbn.core.compute import Compute
+from dbn.core.noise import Noise
+from dbn.core.rows import Index, Rows
+from dbn.core.trainer import EpochRecord, Trainer
+from dbn.rbm.trainer import RBMTrainer
+from dbn.settings import RBMSettings, UpDownSettings
+
+
+def top_trainer(
+    dbn: LabelledDBN, rows: Rows, labels: Rows, settings: RBMSettings, seed: int, compute: Compute
+) -> RBMTrainer:
+    """Trains the top RBM on each row's penultimate means beside its label."""
+
+    def lift(block: Tensor) -> Tensor:
+        block = block.to(compute.device)
+        return dbn.joined(dbn.recognition.up(block[:, :-1]), block[:, -1])
+
+    joined = Rows(_Beside(rows, labels), np.arange(len(rows))).then(lift)
+    return RBMTrainer(dbn.top, joined, settings, seed, compute, name="The labelled top RBM")
+
+
+class UpDown(Trainer):
+    """Tunes `dbn` in place. The top RBM learns by `top`, with its negative phase and rule."""
+
+    def __init__(
+        self, dbn: LabelledDBN, top: RBMTrainer, rows: Rows, labels: Rows, settings: UpDownSettings
+    ) -> None:
+        super().__init__(settings.epochs, top.compute)
+        self.dbn, self.top, self.settings = dbn, top, settings
+        self.rows, self.labels = rows.to(top.compute.device), labels.to(top.compute.device)
+
+    def state(self) -> dict[str, Tensor]:
+        return self.dbn.tensors() | self.top.rule.state() | self.top.negative.state()
+
+    def run_epoch(self, epoch: int) -> EpochRecord:
+        noise = Noise(self.top.seed, "up-down", epoch, device=self.compute.device)
+        order, size = noise.host.permutation(len(self.rows)), self.top.batch_size
+        updates = math.ceil(len(order) / size)
+        batches = zip(self.rows.batches(order, size), self.labels.batches(order, size), strict=True)
+        for step, (rows, labels) in enumerate(batches, start=epoch * updates):
+            factor = schedule.rate_factor("linear", step, self.epochs * updates)
+            self.update(rows, labels[:, 0], self.settings.learning_rate * factor, noise)
+        self.top.require_stable(epoch)
+        sample = self.rows.spread(500).take()
+        error = self.dbn.generative.down(self.dbn.recognition.up(sample)) - sample
+        return {"reconstruction_error": float(error.square().mean())}
+
+    def update(self, rows: Tensor, labels: Tensor, rate: float, noise: Noise) -> None:
+        dbn = self.dbn
+        downward = Stack(tuple(rbm.transposed() for rbm in reversed(dbn.generative.layers)))
+        wake = _pass_through(dbn.recognition, rows, noise)
+        fantasy = self.top.update(dbn.joined(wake[-1], labels), rate, self.settings.k, noise)
+        sleep = _pass_through(downward, fantasy[:, : -dbn.classes], noise)
+        # Each direction learns to predict the states that the other one produced.
+        _delta_rule(downward, wake[::-1], rate)
+        _delta_rule(dbn.recognition, sleep[::-1], rate)
+
+
+def _pass_through(layers: Stack, states: Tensor, noise: Noise) -> list[Tensor]:
+    path = [states]
+    for rbm in layers.layers:
+        path.append(rbm.sample_hidden(path[-1], noise))
+    return path
+
+
+def _delta_rule(layers: Stack, path: list[Tensor], rate: float) -> None:
+    """Raise each layer's log-probability of the next state on the path, given the one before."""
+    for rbm, given, wanted in zip(layers.layers, path, path[1:], strict=False):
+        error = (wanted - rbm.hidden_mean(given)).mul_(rate / len(given))
+        rbm.weight.addmm_(error.T, given)
+        rbm.hidden_bias.add_(error.sum(0))
+
+
+@dataclass(frozen=True)
+class _Beside:
+    """Two row sources as one table."""
+
+    left: Rows
+    right: Rows
+
+    def __getitem__(self, index: Index) -> NDArray[np.float32]:
+        return torch.cat([self.left.take(index), self.right.take(index)], 1).cpu().numpy()

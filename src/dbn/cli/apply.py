@@ -1,0 +1,135 @@
+"""Commands that put a stored model to work."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from dbn import console
+from dbn.cli import output
+from dbn.cli.output import TABLE_SUFFIXES, require_writable
+from dbn.data import cells
+from dbn.data.columns import Category
+from dbn.data.encoder import ArrayEncoder, TableEncoder
+from dbn.data.raw import RawData
+from dbn.data.source import read_inputs
+from dbn.errors import DBNError
+from dbn.models.belief import Belief
+from dbn.models.predictor import Predictor
+from dbn.pictures import rows_picture
+from dbn.store import files
+from dbn.store.descriptions import DESCRIPTION, Kind
+
+
+def predict(source: Path, out: Path, model: Path) -> None:
+    require_writable(out, TABLE_SUFFIXES, source)
+    predictor = _predictor(model)
+    raw = _read(source, predictor.encoder)
+    output.write_table(out, predictor.answer(raw.features), raw.names)
+
+
+def embed(source: Path, out: Path, layer: str | None, model: Path) -> None:
+    require_writable(out, (*TABLE_SUFFIXES, ".npy"), source)
+    loaded = _load(model)
+    names = loaded.layer_names
+    if (layer := layer or names[-1]) not in names:
+        raise DBNError(f"--layer: {model} has no layer {layer!r}. Choose from {', '.join(names)}.")
+    raw = _read(source, loaded.encoder)
+    features = loaded.embed(raw.features, names.index(layer) + 1)
+    if out.suffix.lower() == ".npy":
+        output.write_array(out, features.astype(np.float32))
+    else:
+        output.write_table(out, _numbered(layer, features), raw.names)
+
+
+def score(source: Path, out: Path, model: Path) -> None:
+    require_writable(out, TABLE_SUFFIXES, source)
+    belief = _belief(model)
+    raw = _read(source, belief.encoder)
+    output.write_table(out, {"score": belief.score(raw.features)}, raw.names)
+
+
+def impute(source: Path, out: Path, model: Path, seed: int) -> None:
+    belief = _belief(model)
+    encoder = belief.encoder
+    require_writable(
+        out, TABLE_SUFFIXES if isinstance(encoder, TableEncoder) else (".npy",), source
+    )
+    given = _read(source, encoder).features
+    guesses = belief.impute(given, seed)
+    if isinstance(encoder, ArrayEncoder):
+        filled = encoder.decode(guesses).reshape(given.shape).astype(given.dtype)
+        output.write_array(out, np.where(np.isnan(given), filled, given))
+        return
+    table = given.copy()
+    for name, values in encoder.decode(guesses).items():
+        column, gaps = table[name], (cells.as_levels(table[name]) == "").to_numpy()
+        if gaps.any():
+            numeric = column.dtype.kind in "iuf"
+            kind = float if numeric else "str"
+            table[name] = column.astype(kind).mask(
+                gaps, np.array(values, float if numeric else object)
+            )
+    output.write_table(out, table)
+
+
+def sample(
+    out: Path | None, count: int, label: str | None, steps: int, model: Path, seed: int
+) -> None:
+    belief = _belief(model)
+    encoder = belief.encoder
+    suffixes: tuple[str, ...] = (".png", ".npy") if encoder.image_shape else TABLE_SUFFIXES
+    suffixes += (".npy",) if isinstance(encoder, ArrayEncoder) and not encoder.image_shape else ()
+    out = out or Path(f"samples{suffixes[0]}")
+    require_writable(out, suffixes)
+    samples = belief.sample(count, steps, seed, label).numpy()
+    if out.suffix.lower() == ".png":
+        output.write_image(out, rows_picture(samples, encoder, 16))
+    elif isinstance(encoder, TableEncoder):
+        output.write_table(out, encoder.decode(samples))
+    elif out.suffix.lower() == ".npy":
+        output.write_array(out, encoder.decode(samples))
+    else:
+        output.write_table(out, _numbered("column", encoder.decode(samples)))
+
+
+def export(out: Path, model: Path) -> None:
+    from dbn.models.onnx import to_onnx
+
+    require_writable(out, (".onnx",))
+    output.write(out, to_onnx(_predictor(model)), "the model")
+
+
+def _load(model: Path) -> Predictor | Belief:
+    kind = files.read_json(model / DESCRIPTION, Kind).kind
+    return Predictor.load(model) if kind == "predictor" else Belief.load(model)
+
+
+def _predictor(model: Path) -> Predictor:
+    if not isinstance(loaded := _load(model), Predictor):
+        raise DBNError(f"--model {model} is not fine-tuned. Give one like results/pretrained.")
+    return loaded
+
+
+def _belief(model: Path) -> Belief:
+    if not isinstance(loaded := _load(model), Belief):
+        raise DBNError(f"--model {model} is not generative. Give one like results/generate.")
+    return loaded
+
+
+def _read(source: Path, encoder: ArrayEncoder | TableEncoder) -> RawData:
+    raw = read_inputs(source, encoder)
+    columns = encoder.columns if isinstance(encoder, TableEncoder) else []
+    for column in columns:
+        if not isinstance(column, Category) or column.name not in raw.features:
+            continue
+        if new := sorted(set(cells.as_levels(raw.features[column.name])) - {"", *column.levels}):
+            console.warn(
+                f"Column {column.name!r} has {len(new)} value(s) that training did not, such as "
+                f"{new[0]!r}. They are taken as unknown."
+            )
+    return raw
+
+
+def _numbered(prefix: str, values: Any) -> dict[str, Any]:
+    return {f"{prefix}_{number}": column for number, column in enumerate(values.T)}

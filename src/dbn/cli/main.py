@@ -1,0 +1,130 @@
+"""The command line. Each command imports what it needs, so that `--help` answers at once."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from dbn import console
+
+app = typer.Typer(
+    help="Deep Belief Network pretraining. `dvc repro` trains; these commands do the rest.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+Source = Annotated[
+    Path, typer.Argument(metavar="FILE", help="A table, arrays, an image or a folder of images.")
+]
+Out = Annotated[Path, typer.Option(help="The file to write; its ending gives the format.")]
+Model = Annotated[Path, typer.Option(help="The folder of a stored model.")]
+Seed = Annotated[int, typer.Option(min=0)]
+
+_FINE_TUNED, _GENERATIVE = Path("results/pretrained"), Path("results/generate")
+
+
+@app.command()
+def init(
+    directory: Annotated[Path, typer.Argument(metavar="DIR")],
+    preset: Annotated[
+        str | None, typer.Option(help="table, faces, autoencoder or hinton2006.")
+    ] = None,
+) -> None:
+    """Lay out a new project in which `dvc repro` runs. Overwrites nothing."""
+    from dbn.cli.scaffold import lay_out
+
+    lay_out(directory, preset)
+
+
+@app.command()
+def check() -> None:
+    """Check params.yaml without running anything."""
+    from dbn.cli import project
+
+    project.check()
+
+
+@app.command()
+def summary() -> None:
+    """Print the latest comparison, and bring MLflow up to date."""
+    from dbn.cli import project
+
+    project.summary()
+
+
+@app.command()
+def ui(port: Annotated[int, typer.Option(min=1, max=65535)] = 5000) -> None:
+    """Start the MLflow UI on this computer, and print a link to the comparison."""
+    from dbn.cli import project
+
+    project.ui(port)
+
+
+@app.command()
+def predict(source: Source, out: Out, model: Model = _FINE_TUNED) -> None:
+    """Write a prediction for each row, with class probabilities."""
+    from dbn.cli import apply
+
+    apply.predict(source, out, model)
+
+
+@app.command()
+def embed(
+    source: Source,
+    out: Out,
+    layer: Annotated[str | None, typer.Option(help="A layer's name; the top by default.")] = None,
+    model: Model = _GENERATIVE,
+) -> None:
+    """Write a layer's features for each row.
+
+    They are the pretrained ones; `--model results/pretrained` gives the fine-tuned ones.
+    """
+    from dbn.cli import apply
+
+    apply.embed(source, out, layer, model)
+
+
+@app.command()
+def score(source: Source, out: Out = Path("scores.csv"), model: Model = _GENERATIVE) -> None:
+    """Write how plausible each row is. The lowest scores are the outliers."""
+    from dbn.cli import apply
+
+    apply.score(source, out, model)
+
+
+@app.command()
+def impute(source: Source, out: Out, model: Model = _GENERATIVE, seed: Seed = 0) -> None:
+    """Fill in missing cells, and leave the others as they are."""
+    from dbn.cli import apply
+
+    apply.impute(source, out, model, seed)
+
+
+@app.command()
+def sample(
+    out: Annotated[Path | None, typer.Option(help="samples.png or samples.csv by default.")] = None,
+    count: Annotated[int, typer.Option(min=1, max=100_000)] = 64,
+    label: Annotated[str | None, typer.Option(help="The class to draw.")] = None,
+    steps: Annotated[int, typer.Option(min=1, help="Gibbs steps.")] = 1000,
+    model: Model = _GENERATIVE,
+    seed: Seed = 0,
+) -> None:
+    """Write new images, or new rows in the original columns and units."""
+    from dbn.cli import apply
+
+    apply.sample(out, count, label, steps, model, seed)
+
+
+@app.command()
+def export(out: Out = Path("model.onnx"), model: Model = _FINE_TUNED) -> None:
+    """Write a fine-tuned model, with its encoder, as ONNX."""
+    from dbn.cli import apply
+
+    apply.export(out, model)
+
+
+def main() -> None:
+    with console.one_message_on_failure():
+        app()

@@ -1,0 +1,1 @@
+"""What both training loops stand on: devices, noise, rows and schedules."""

@@ -1,0 +1,43 @@
+"""Seeded random numbers that never touch a global generator."""
+
+import math
+import zlib
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+_MANTISSA_BITS = 24
+
+
+class Noise:
+    """The stream named by a seed and some keys, such as `("epoch", 3)`.
+
+    Each epoch draws from a stream of its own, so a checkpoint needs no generator state.
+    """
+
+    def __init__(self, seed: int, *keys: int | str, device: torch.device | None = None) -> None:
+        self.device = device or torch.device("cpu")
+        words = [zlib.crc32(key.encode()) if isinstance(key, str) else key for key in keys]
+        self.host = np.random.Generator(
+            np.random.SFC64(np.random.SeedSequence(seed, spawn_key=words))
+        )
+        self._generator = torch.Generator(self.device).manual_seed(int(self.host.integers(2**63)))
+
+    def uniform(self, shape: Sequence[int]) -> Tensor:
+        """Float32 in [0, 1), whatever the precision: bfloat16 is too coarse for rare events."""
+        if self.device.type != "cpu":
+            return torch.rand(shape, generator=self._generator, device=self.device)
+        # Raw bits cost less than torch's generator, and far less than torch.bernoulli.
+        count = math.prod(shape)
+        words = self.host.bit_generator.random_raw((count + 1) // 2).view(np.int32)[:count]
+        bits = torch.from_numpy(words).bitwise_and_(2**_MANTISSA_BITS - 1)
+        return bits.float().mul_(2.0**-_MANTISSA_BITS).view(*shape)
+
+    def normal(self, shape: Sequence[int]) -> Tensor:
+        return torch.randn(shape, generator=self._generator, device=self.device)
+
+    def coins(self, probabilities: Tensor) -> Tensor:
+        """Ones with these probabilities, else zeros."""
+        return self.uniform(probabilities.shape).lt_(probabilities)

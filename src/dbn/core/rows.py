@@ -1,0 +1,73 @@
+"""One way to read rows, whether they are dense, memory-mapped, sparse or computed on demand."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+Index = NDArray[np.intp]
+
+_CHUNK_ROWS = 4096
+_CHUNK_CELLS = 4_000_000
+
+
+@dataclass(frozen=True)
+class Rows:
+    """A view of a numpy array or a CSR matrix. Only the rows asked for become dense."""
+
+    table: Any
+    index: Index
+    transforms: tuple[Callable[[Tensor], Tensor], ...] = ()
+    device: torch.device | None = None
+
+    @classmethod
+    def of(cls, table: Any) -> Self:
+        return cls(table, np.arange(table.shape[0]))
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    @property
+    def width(self) -> int:
+        return self.take(slice(1)).shape[1]
+
+    def subset(self, positions: Index | slice) -> Self:
+        return replace(self, index=self.index[positions])
+
+    def spread(self, limit: int) -> Self:
+        """At most `limit` rows, always the same ones, drawn from the whole table."""
+        drawn = np.random.default_rng(0).choice(len(self), min(limit, len(self)), replace=False)
+        return self.subset(np.sort(drawn))
+
+    def then(self, transform: Callable[[Tensor], Tensor]) -> Self:
+        return replace(self, transforms=(*self.transforms, transform))
+
+    def to(self, device: torch.device) -> Self:
+        return replace(self, device=device)
+
+    def take(self, positions: Index | slice = slice(None)) -> Tensor:
+        block = self.table[self.index[positions]]
+        rows = torch.from_numpy(block if isinstance(block, np.ndarray) else block.toarray())
+        for transform in self.transforms:
+            rows = transform(rows)
+        return rows.to(self.device, torch.float32)
+
+    def chunks(self, order: Index | None = None, multiple_of: int = 1) -> Iterator[Tensor]:
+        """All rows, in pieces small enough to hold."""
+        size = min(_CHUNK_ROWS, _CHUNK_CELLS // self.width)
+        size = max(1, size // multiple_of) * multiple_of
+        for start in range(0, len(self), size):
+            piece = slice(start, start + size)
+            yield self.take(piece if order is None else order[piece])
+
+    def batches(self, order: Index, size: int) -> Iterator[Tensor]:
+        """Every row once; only the last batch may be short."""
+        for chunk in self.chunks(order, multiple_of=size):
+            yield from chunk.split(size)
+
+    def mean(self) -> Tensor:
+        return torch.stack([chunk.sum(0) for chunk in self.chunks()]).sum(0) / len(self)

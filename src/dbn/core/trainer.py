@@ -1,0 +1,41 @@
+"""What every training loop shares: epochs that yield records, and a state to save whole."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor
+
+from dbn.core.compute import Compute
+
+EpochRecord = dict[str, float]
+
+
+class Trainer(ABC):
+    def __init__(self, epochs: int, compute: Compute) -> None:
+        self.epochs, self.compute = epochs, compute
+        self.history: list[EpochRecord] = []
+
+    @abstractmethod
+    def run_epoch(self, epoch: int) -> EpochRecord:
+        """Train for one epoch, counted from 0, and measure the result."""
+
+    @abstractmethod
+    def state(self) -> dict[str, Tensor]:
+        """The live tensors that, with the history, decide every later epoch."""
+
+    def run(self) -> Iterator[EpochRecord]:
+        """Train the epochs that remain."""
+        for epoch in range(len(self.history), self.epochs):
+            self.history.append(self.run_epoch(epoch))
+            yield self.history[-1]
+
+    def finish(self) -> None:
+        for _ in self.run():
+            pass
+
+    @torch.no_grad()
+    def restore(self, state: dict[str, Tensor], history: list[EpochRecord]) -> None:
+        for name, tensor in self.state().items():
+            tensor.copy_(state[name])
+        self.history = list(history)

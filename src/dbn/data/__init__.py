@@ -1,0 +1,1 @@
+"""From users' files to encoded rows: readers, encoders and splits."""

@@ -1,0 +1,98 @@
+"""How each kind of table column maps to visible units."""
+
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel
+
+from dbn.data import cells
+from dbn.data.scaler import Floats, NumberUnits, Scaler
+from dbn.settings import Auto, UnitKind
+
+
+class Number(BaseModel):
+    kind: Literal["number"] = "number"
+    name: str
+    scaler: Scaler
+    whole: bool
+
+    @classmethod
+    def fit(cls, column: Any, units: NumberUnits | Auto) -> Self:
+        values = cells.as_numbers(column)
+        present = values[~np.isnan(values)]
+        if np.isin(present, (0, 1)).all():
+            units = "bernoulli"
+        elif units == "auto":
+            units = "gaussian"
+        return cls(
+            name=column.name,
+            scaler=Scaler.fit(lambda: iter([values[:, None]]), units),
+            whole=bool((present == present.round()).all()),
+        )
+
+    @property
+    def block(self) -> tuple[UnitKind, int]:
+        return self.scaler.units, 1
+
+    def known(self, column: Any) -> NDArray[np.bool_]:
+        return ~np.isnan(cells.as_numbers(column))
+
+    def encode(self, column: Any) -> Floats:
+        return self.scaler.encode(cells.as_numbers(column)[:, None])
+
+    def decode(self, encoded: Floats) -> list[str]:
+        values = self.scaler.decode(encoded)[:, 0]
+        return [str(round(value)) if self.whole else f"{value:.7g}" for value in values]
+
+
+class Category(BaseModel):
+    """Two levels make a flag, more a softmax. An unknown cell gets the levels' shares."""
+
+    kind: Literal["category"] = "category"
+    name: str
+    levels: list[str]
+    shares: list[float]
+
+    @classmethod
+    def fit(cls, column: Any) -> Self:
+        text = cells.as_levels(column)
+        shares = text[text != ""].value_counts(normalize=True).sort_index()
+        return cls(name=column.name, levels=list(shares.index), shares=list(shares))
+
+    @property
+    def block(self) -> tuple[UnitKind, int]:
+        return ("bernoulli", 1) if len(self.levels) == 2 else ("softmax", len(self.levels))
+
+    def known(self, column: Any) -> NDArray[np.bool_]:
+        return np.asarray(cells.as_levels(column).isin(self.levels))
+
+    def codebook(self) -> NDArray[np.float32]:
+        """One row of units for each level, and a last one for unknown cells."""
+        rows = np.vstack([np.eye(len(self.levels)), self.shares]).astype(np.float32)
+        return rows[:, -self.block[1] :]
+
+    def encode(self, column: Any) -> Floats:
+        position = cells.as_levels(column).map({level: n for n, level in enumerate(self.levels)})
+        return self.codebook()[position.fillna(-1).to_numpy(int)]
+
+    def decode(self, encoded: Floats) -> list[str]:
+        chosen = encoded[:, 0] > 0.5 if len(self.levels) == 2 else encoded.argmax(1)
+        return [self.levels[int(position)] for position in chosen]
+
+
+class Gap(BaseModel):
+    """A flag for "this column's cell is missing", which is often informative."""
+
+    kind: Literal["gap"] = "gap"
+    name: str
+
+    @property
+    def block(self) -> tuple[UnitKind, int]:
+        return "bernoulli", 1
+
+    def known(self, column: Any) -> NDArray[np.bool_]:
+        return np.asarray(cells.as_levels(column) != "")
+
+    def encode(self, column: Any) -> Floats:
+        return (~self.known(column)).astype(np.float32)[:, None]

@@ -1,0 +1,134 @@
+"""Encoders turn raw rows into visible units and back. They are fitted on training rows only."""
+
+import itertools
+import math
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, Field
+
+from dbn.data import raw
+from dbn.data.columns import Category, Gap, Number
+from dbn.data.scaler import Floats, NumberUnits, Scaler
+from dbn.errors import DBNError
+from dbn.settings import Auto, UnitKind
+
+
+class ArrayEncoder(BaseModel):
+    """For rows of numbers, (n, columns), and images, (n, height, width[, 3])."""
+
+    kind: Literal["array"] = "array"
+    shape: tuple[int, ...]
+    scaler: Scaler
+    threshold: bool = False
+
+    @classmethod
+    def fit(
+        cls,
+        features: Any,
+        index: NDArray[np.intp] | None = None,
+        units: NumberUnits | Auto = "auto",
+        pooled: bool = False,
+    ) -> Self:
+        """Images always have one scale for all pixels; `pooled` asks the same for columns."""
+        shape = tuple(features.shape[1:])
+        scaler = Scaler.fit(
+            lambda: (_flat(rows) for rows in raw.chunks(features, index)),
+            units,
+            pooled or len(shape) > 1,
+        )
+        return cls(shape=shape, scaler=scaler)
+
+    @property
+    def width(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def layout(self) -> list[tuple[UnitKind, int]]:
+        return [(self.scaler.units, self.width)]
+
+    @property
+    def image_shape(self) -> tuple[int, ...] | None:
+        return self.shape if len(self.shape) > 1 else None
+
+    @property
+    def leaves_unchanged(self) -> bool:
+        """Whether the training rows were probabilities already."""
+        low, high = self.scaler.range
+        return self.scaler.units == "bernoulli" and 0 <= low <= high <= 1 and not self.threshold
+
+    def known(self, rows: Any) -> NDArray[np.bool_]:
+        return ~np.isnan(self._checked(rows))
+
+    def encode(self, rows: Any) -> NDArray[np.float32]:
+        encoded = self.scaler.encode(self._checked(rows))
+        return (encoded > 0.5).astype(np.float32) if self.threshold else encoded
+
+    def decode(self, encoded: Floats) -> NDArray[np.float64]:
+        return self.scaler.decode(encoded).reshape(-1, *self.shape)
+
+    def _checked(self, rows: Any) -> Floats:
+        rows = np.asarray(rows)
+        if rows.shape[1:] not in (self.shape, (self.width,)):
+            raise DBNError(
+                f"The model takes rows of shape {self.shape}, not {rows.shape[1:]}. "
+                "Give it data like that it was trained on."
+            )
+        return _flat(rows)
+
+
+class TableEncoder(BaseModel):
+    """For named columns. `names` is in the file's order, `columns` in the units' order."""
+
+    kind: Literal["table"] = "table"
+    names: list[str]
+    columns: list[Annotated[Number | Category | Gap, Field(discriminator="kind")]]
+    image_shape: None = None
+
+    @property
+    def width(self) -> int:
+        return sum(column.block[1] for column in self.columns)
+
+    @property
+    def layout(self) -> list[tuple[UnitKind, int]]:
+        layout: list[tuple[UnitKind, int]] = []
+        for kind, run in itertools.groupby(self.columns, lambda column: column.block[0]):
+            blocks = [column.block for column in run]
+            layout += blocks if kind == "softmax" else [(kind, len(blocks))]
+        return layout
+
+    def known(self, table: Any) -> NDArray[np.bool_]:
+        """Which units stand for a cell that is present."""
+        known = np.stack([column.known(table[column.name]) for column in self.columns], axis=1)
+        return known.repeat([column.block[1] for column in self.columns], axis=1)
+
+    def encode(self, table: Any) -> NDArray[np.float32]:
+        if absent := [name for name in self.names if name not in table.columns]:
+            raise DBNError(
+                f"The model needs the column {absent[0]!r}, which the input lacks. Add it, with "
+                "empty cells if its values are unknown."
+            )
+        blocks = [column.encode(table[column.name]) for column in self.columns]
+        return np.hstack(blocks, dtype=np.float32)
+
+    def decode(self, encoded: Floats) -> dict[str, list[str]]:
+        edges = np.cumsum([column.block[1] for column in self.columns])[:-1]
+        decoded = {
+            column.name: column.decode(block)
+            for column, block in zip(self.columns, np.split(encoded, edges, axis=1), strict=True)
+            if not isinstance(column, Gap)
+        }
+        return {name: decoded[name] for name in self.names}
+
+
+Encoder = Annotated[ArrayEncoder | TableEncoder, Field(discriminator="kind")]
+
+
+def _flat(rows: NDArray[Any]) -> Floats:
+    flat = rows.reshape(len(rows), -1).astype(np.float64)
+    if np.isinf(flat).any():
+        raise DBNError(
+            "The data holds infinite values. Replace them, with NaN if they are unknown."
+        )
+    return flat

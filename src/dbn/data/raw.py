@@ -1,0 +1,74 @@
+"""Data as read from a source, before any splitting or encoding."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+TRAIN, VALIDATION, TEST = 0, 1, 2
+PART_NAMES = ("train", "validation", "test")
+UNLABELLED = ""
+
+_CHUNK_CELLS = 4_000_000
+
+Texts = NDArray[np.object_]
+
+
+@dataclass
+class RawData:
+    """`features` is a data frame, or an array of rows or of (height, width[, 3]) images.
+
+    Labels are text, as the user wrote them. `parts` holds the split that the source itself
+    prescribes; its training rows may be split further.
+    """
+
+    features: Any
+    labels: Texts
+    parts: NDArray[np.int8]
+    groups: Texts | None = None
+    target_name: str = "label"
+    labels_are_classes: bool = False
+    names: list[str] | None = None
+    notes: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, features: Any, labels: Texts | None = None, **details: Any) -> "RawData":
+        if labels is None:
+            labels = np.full(len(features), UNLABELLED, dtype=object)
+        return cls(features, labels, np.full(len(features), TRAIN, np.int8), **details)
+
+
+class Stacked:
+    """Arrays end to end, without copying the ones that are memory-mapped."""
+
+    def __init__(self, arrays: Sequence[Any]) -> None:
+        self.arrays = arrays
+        self.starts = np.cumsum([0, *map(len, arrays)])
+        self.shape = (int(self.starts[-1]), *arrays[0].shape[1:])
+        self.dtype = np.result_type(*(array.dtype for array in arrays))
+
+    def __len__(self) -> int:
+        return int(self.shape[0])
+
+    def __getitem__(self, index: NDArray[np.intp]) -> NDArray[Any]:
+        rows = np.empty((len(index), *self.shape[1:]), self.dtype)
+        for array, start in zip(self.arrays, self.starts, strict=False):
+            inside = (index >= start) & (index < start + len(array))
+            rows[inside] = array[index[inside] - start]
+        return rows
+
+
+def is_table(features: Any) -> bool:
+    return hasattr(features, "iloc")
+
+
+def chunks(features: Any, index: NDArray[np.intp] | None = None, width: int = 0) -> Iterator[Any]:
+    """Dense pieces of these rows, small enough to hold even when encoded `width` wide."""
+    index = np.arange(features.shape[0]) if index is None else index
+    size = max(1, _CHUNK_CELLS // max(width, int(np.prod(features.shape[1:])), 1))
+    for start in range(0, len(index), size):
+        piece = index[start : start + size]
+        rows = features.iloc[piece] if is_table(features) else features[piece]
+        yield rows.toarray() if hasattr(rows, "toarray") else rows

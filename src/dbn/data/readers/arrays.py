@@ -1,0 +1,90 @@
+"""NumPy files. `.npy` is memory-mapped, so it may be larger than memory."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dbn.data import cells
+from dbn.data.raw import UNLABELLED, RawData, Texts
+from dbn.errors import DBNError
+from dbn.settings import MAX_UNITS, Column
+
+_FEATURE_KEYS = ("x", "images", "features", "data")
+_LABEL_KEYS = ("y", "labels", "target")
+_MOST_INTEGER_CLASSES = 100
+
+
+def read_arrays(path: Path, target: Column | None = None, in_folder: bool = False) -> RawData:
+    """Only `in_folder` may labels lie in a second file: DVC watches nothing outside the source."""
+    if path.suffix.lower() == ".npz":
+        features, labels = _from_archive(path, target)
+    else:
+        features, beside = np.load(path, mmap_mode="r"), _labels_file(path)
+        labels = np.load(beside) if in_folder and beside.exists() else None
+    if isinstance(target, int):
+        if features.ndim != 2 or not -features.shape[1] <= target < features.shape[1]:
+            raise DBNError(f"data.target: {path} of shape {features.shape} has no column {target}.")
+        features, labels = np.delete(features, target, axis=1), features[:, target]
+    elif target is not None and labels is None:
+        raise DBNError(f"data.target: {path} has no named columns. Give a position instead.")
+    return from_arrays(features, labels, path)
+
+
+def _labels_file(path: Path) -> Path:
+    return path.with_name(
+        "labels.npy" if path.name == "features.npy" else f"{path.stem}.labels.npy"
+    )
+
+
+def from_arrays(features: Any, labels: Any, path: Path) -> RawData:
+    features = _as_rows_or_images(features, path)
+    if labels is None:
+        return RawData.of(features)
+    if labels.shape not in ((len(features),), (len(features), 1)):
+        raise DBNError(
+            f"{path} has {len(features):,} rows but labels of shape {labels.shape}. Give one "
+            "label a row."
+        )
+    text: Texts = cells.as_text(pd.Series(labels.ravel())).to_numpy(object, copy=True)
+    raw = RawData.of(features, text)
+    raw.labels_are_classes = labels.dtype.kind != "f" and len(set(text)) <= _MOST_INTEGER_CLASSES
+    if labels.dtype.kind == "i" and labels.min() == -1 and len(set(text)) > 2:
+        raw.notes.append(f"{path.name}: rows labelled -1 are taken as unlabelled.")
+        text[text == "-1"] = UNLABELLED
+    return raw
+
+
+def _from_archive(path: Path, target: Column | None) -> tuple[Any, Any]:
+    with np.load(path) as archive:
+        keys = {key.lower(): key for key in archive.files}
+        label_key = next((keys[key] for key in _LABEL_KEYS if key in keys), None)
+        label_key = target if isinstance(target, str) else label_key
+        others = [key for key in archive.files if key != label_key]
+        named = [keys[key] for key in _FEATURE_KEYS if key in keys] or others
+        if len(named) != 1 or label_key not in (None, *archive.files):
+            raise DBNError(
+                f"{path} holds the arrays {archive.files}. Save the rows as x, and any labels as "
+                "y or under the name in data.target."
+            )
+        return archive[named[0]], archive[label_key] if label_key else None
+
+
+def _as_rows_or_images(features: Any, path: Path) -> Any:
+    if features.ndim == 4 and features.shape[-1] not in (1, 3) and features.shape[1] in (1, 3):
+        features = np.moveaxis(features, 1, -1)
+    if features.ndim == 4 and features.shape[-1] == 1:
+        features = features[..., 0]
+    fits = features.ndim in (2, 3) or (features.ndim == 4 and features.shape[-1] == 3)
+    if not fits or features.dtype.kind not in "biuf" or not features.size:
+        raise DBNError(
+            f"{path} holds {features.dtype} of shape {features.shape}. Save numbers shaped "
+            "(rows, columns), (images, height, width) or (images, height, width, 3)."
+        )
+    if (width := features[0].size) > MAX_UNITS:
+        raise DBNError(
+            f"{path} has {width:,} values a row, over the limit of {MAX_UNITS:,}. Use fewer "
+            "columns or smaller images."
+        )
+    return features

@@ -1,0 +1,169 @@
+"""CSV and TSV files as people save them. Arrow parses; this finds where the table is."""
+
+import csv
+import io
+import itertools
+import re
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pyarrow import csv as arrow_csv
+
+from dbn.data import cells
+from dbn.data.schema import require_distinct_names
+from dbn.errors import DBNError
+from dbn.settings import Auto
+
+_DELIMITERS = "\t;|,"  # on a tie the comma loses, as it may be a decimal mark
+_ROWS_TO_INSPECT = 60
+_DECIMAL_COMMA = r"[+-]?\d*,\d+(?:[eE][+-]?\d+)?"
+
+
+@dataclass(frozen=True)
+class _Layout:
+    delimiter: str
+    width: int
+    title_rows: int
+    first_row: list[str]
+
+
+def read_delimited(path: Path, header: bool | Auto, known: set[str], notes: list[str]) -> Any:
+    """A frame of trimmed text, indexed by file and row. `known` names mark a row as the header."""
+    layout = _find_layout(path)
+    if layout.title_rows:
+        notes.append(f"{path.name}: the table starts at row {layout.title_rows + 1}.")
+    has_short_header = len(layout.first_row) < layout.width
+    table = _parse(path, layout, layout.title_rows + has_short_header)
+    if has_short_header:
+        # Either each row ends in a delimiter, or it starts with a row name, as R writes them.
+        spare = table.columns[0 if (table.iloc[:, -1] != "").any() else -1]
+        table, names = table.drop(columns=spare), layout.first_row
+    elif _has_header(table, known, path) if header == "auto" else header:
+        table, names = table.iloc[1:], list(table.iloc[0])
+    else:
+        notes.append(f"{path.name}: no header row. If it has one, set data.header: true.")
+        names = [f"column_{n}" if (table[c] != "").any() else "" for n, c in enumerate(table)]
+    if table.empty:
+        raise DBNError(f"{path} has a header but no rows. Add the data below it.")
+    table = _named(table, names, path)
+    return _with_decimal_points(table[~table.eq(list(table.columns)).all(axis=1)])
+
+
+def _find_layout(path: Path) -> _Layout:
+    with io.TextIOWrapper(pa.input_stream(path), encoding="utf-8-sig", newline="") as file:
+        lines = list(itertools.islice(file, _ROWS_TO_INSPECT))
+    layouts = []
+    for delimiter in _DELIMITERS:
+        rows = [[cell.strip() for cell in row] for row in csv.reader(lines, delimiter=delimiter)]
+        widths = Counter(len(row) for row in reversed(rows) if any(row))
+        if not widths:
+            raise DBNError(f"{path} is empty. Give a file with a row for each example.")
+        width, count = widths.most_common(1)[0]
+        layouts.append(((width > 1 and 2 * count >= widths.total(), count), delimiter, width, rows))
+    _, delimiter, width, rows = max(layouts, key=lambda layout: layout[0])
+    used = max(sum(map(bool, row)) for row in rows)
+    for number, row in enumerate(rows):
+        filled = sum(map(bool, row))
+        is_short_header = len(row) == width - 1 and filled == len(row) > 1
+        is_data = any(re.fullmatch(cells.NUMBER, cell) for cell in row[:1])
+        if is_short_header or (len(row) == width and (2 * filled > used or is_data)):
+            return _Layout(delimiter, width, number, row)
+    raise DBNError(f"{path}: no table starts in the first {_ROWS_TO_INSPECT} rows. Is it a CSV?")
+
+
+def _parse(path: Path, layout: _Layout, skip: int) -> Any:
+    ragged = []
+
+    def set_aside(row: Any) -> str:
+        ragged.append(row)
+        return "skip"
+
+    names = [str(number) for number in range(layout.width)]
+    table = arrow_csv.read_csv(
+        pa.input_stream(path),
+        arrow_csv.ReadOptions(column_names=names, skip_rows=skip, use_threads=False),
+        arrow_csv.ParseOptions(
+            delimiter=layout.delimiter,
+            newlines_in_values=True,
+            ignore_empty_lines=False,
+            invalid_row_handler=set_aside,
+        ),
+        arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+    ).to_pandas()
+    for row in ragged:
+        if row.text.strip(f" \t\x1a{layout.delimiter}"):
+            raise DBNError(
+                f"{path}, row {row.number}: {row.actual_columns} cells where the others have "
+                f"{layout.width}. Complete or remove the row, and quote any cell that holds "
+                f"{layout.delimiter!r}."
+            )
+    numbers = np.arange(len(table) + len(ragged)) + skip + 1
+    numbers = np.setdiff1d(numbers, [row.number for row in ragged])[: len(table)]
+    table.index = pd.MultiIndex.from_product([[str(path)], numbers])
+    table = table.apply(lambda column: column.str.strip())
+    return table[(table != "").any(axis=1)]
+
+
+def _has_header(table: Any, known: set[str], path: Path) -> bool:
+    first, rest = table.iloc[0], table.iloc[1:1000]
+    if known & set(first) or (
+        list(first[:3]) == ["0", "1", "2"] == list(table.columns[:3])
+        and (first.to_numpy()[:-1] == table.columns[:-1]).all()
+    ):
+        return True
+    numeric = [name for name in table if cells.holds_numbers(rest[name])]
+    if not numeric:
+        return not any(first[name] and first[name] in set(rest[name]) for name in table)
+    words = [
+        not cells.holds_numbers(table[name].iloc[:1])
+        for name in numeric
+        if first[name].lower() not in cells.MISSING
+    ]
+    if len(set(words)) > 1:
+        raise DBNError(
+            f"{path}: the first row mixes words and numbers above number columns, so it could be "
+            "a header or data. Set data.header to true or false."
+        )
+    return any(words)
+
+
+def _named(table: Any, names: list[str], path: Path) -> Any:
+    """Unnamed columns are padding if empty, and row labels if first."""
+    kept = {
+        column: name or f"column_{number}"
+        for number, (column, name) in enumerate(zip(table.columns, names, strict=True))
+        if name or (number > 0 and (table[column] != "").any())
+    }
+    require_distinct_names(list(kept.values()), str(path))
+    return table[list(kept)].rename(columns=kept)
+
+
+def _with_decimal_points(table: Any) -> Any:
+    """Turn 1,5 into 1.5. Where 1,234 could as well be a thousand, leave it to be refused."""
+    marked = {name: table[name].str.fullmatch(_DECIMAL_COMMA) for name in table}
+    marked = {name: mask for name, mask in marked.items() if mask.any()}
+    marked = {name: mask for name, mask in marked.items() if cells.holds_numbers(table[name])}
+    thousands = r"[+-]?[1-9]\d{0,2},\d{3}"
+    if all(table[name][mask].str.fullmatch(thousands).all() for name, mask in marked.items()):
+        return table
+    for name in table:
+        pointed = table[name].str.fullmatch(r"[+-]?\d+\.\d+")
+        if pointed.any() and cells.holds_numbers(table[name]):
+            other = next(iter(marked))
+            point, comma = table[name][pointed].iloc[0], table[other][marked[other]].iloc[0]
+            raise DBNError(
+                f"{cells.place(pointed.idxmax())}, column {name!r}: {point!r} has a point, but "
+                f"{comma!r} in column {other!r} has a decimal comma. Use one decimal mark, and no "
+                "thousands separators."
+            )
+    return table.assign(
+        **{
+            name: table[name].mask(mask, table[name].str.replace(",", "."))
+            for name, mask in marked.items()
+        }
+    )

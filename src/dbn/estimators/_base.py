@@ -1,0 +1,173 @@
+"""What the estimators share: checking input and arguments, saving and loading."""
+
+import os
+from pathlib import Path
+from typing import Any, ClassVar, Self, TypeVar
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from pydantic import ValidationError
+from scipy.sparse import issparse
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import check_array, check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from dbn.belief.stack import train_greedily
+from dbn.core.compute import Compute
+from dbn.core.rows import Rows
+from dbn.data.encoder import ArrayEncoder
+from dbn.data.raw import chunks
+from dbn.errors import DBNError
+from dbn.models.belief import Belief
+from dbn.models.predictor import Predictor
+from dbn.settings import DataSettings, LayerShape, RBMSettings, RunSettings, Settings
+from dbn.store import files
+from dbn.store.descriptions import DESCRIPTION, Description, LayerInfo
+
+SomeSettings = TypeVar("SomeSettings", bound=Settings)
+FLOATS = [np.float64, np.float32]
+
+
+class Estimator(BaseEstimator):  # type: ignore[misc]
+    _model_type: ClassVar[type[Belief] | type[Predictor]] = Belief
+    _model: Any
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Write model.json and model.safetensors, which the `dbn` command also reads."""
+        check_is_fitted(self)
+        params = {name: _plain(value) for name, value in self.get_params().items()}
+        arrays = {
+            name: {"values": value.tolist(), "dtype": value.dtype.str}
+            for name in ("classes_", "feature_names_in_")
+            if (value := getattr(self, name, None)) is not None
+        }
+        own = {"class": type(self).__name__, "params": params, "arrays": arrays}
+        self._model.save(Path(folder), own)
+
+    @classmethod
+    def load(cls, folder: str | os.PathLike[str]) -> Self:
+        """The fitted estimator that `save` wrote. Nothing is unpickled."""
+        stored = files.read_json(Path(folder, DESCRIPTION), Description).estimator
+        if stored.get("class") != cls.__name__:
+            origin = stored.get("class", "the pipeline")
+            raise DBNError(f"{folder} was saved by {origin}, not by {cls.__name__}. Use that.")
+        params = stored["params"].items()
+        estimator = cls(**{key: tuple(v) if isinstance(v, list) else v for key, v in params})
+        estimator._model = cls._model_type.load(Path(folder))
+        estimator.n_features_in_ = estimator._model.encoder.width
+        for name, array in stored["arrays"].items():
+            setattr(estimator, name, np.array(array["values"], array["dtype"]))
+        return estimator
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_model")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def _validated(self, X: Any, fitting: bool = False) -> Any:
+        if not fitting:
+            check_is_fitted(self)
+        return validate_data(self, X, accept_sparse="csr", dtype=FLOATS, reset=fitting)
+
+    def _settings(self, kind: type[SomeSettings], *same: str, **renamed: str) -> SomeSettings:
+        """Settings from this estimator's arguments; `renamed` maps a setting to its argument."""
+        arguments = {name: name for name in same} | renamed
+        values = {key: _plain(getattr(self, argument)) for key, argument in arguments.items()}
+        return checked(kind, values, arguments)
+
+    def _compute(self) -> Compute:
+        run = self._settings(RunSettings, "device", "precision")
+        return Compute.resolve(run.device, run.precision)
+
+    def _seed(self) -> int:
+        return int(check_random_state(self.random_state).randint(2**31))
+
+    def _encoder(self, X: Any, pooled: bool = False) -> ArrayEncoder:
+        values = {"source": "X", "units": self.visible_units}
+        units = checked(DataSettings, values, {"units": "visible_units"}).units
+        return ArrayEncoder.fit(X, units=units, pooled=pooled)
+
+    def _shapes(self, sizes: Any, argument: str = "hidden_layer_sizes") -> list[LayerShape]:
+        names = {"hidden": argument, "units": "hidden_units"}
+        if not (sizes := np.ravel(sizes).tolist()):
+            raise DBNError(f"{argument} is empty. Give at least one size.")
+        return [
+            checked(LayerShape, {"hidden": n, "units": self.hidden_units}, names) for n in sizes
+        ]
+
+    def _pretrain(self, rows: Rows, encoder: ArrayEncoder, seed: int) -> Belief:
+        renamed = {"epochs": "pretrain_epochs", "learning_rate": "pretrain_rate"}
+        settings = self._settings(RBMSettings, "batch_size", "algorithm", "k", **renamed)
+        shapes = self._shapes(self.hidden_layer_sizes)
+        stack = train_greedily(rows, encoder.layout, shapes, settings, seed, self._compute())
+        return Belief(encoder, stack, [LayerInfo(name=name) for name in layer_names(len(stack))])
+
+
+class StackTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):  # type: ignore[misc]
+    _model: Belief
+
+    def transform(self, X: Any) -> NDArray[Any]:
+        """The top layer's hidden means, (n_samples, units)."""
+        X = self._validated(X)
+        return self._model.embed(X, len(self._model.stack)).astype(X.dtype)
+
+    def inverse_transform(self, X: Any) -> NDArray[Any]:
+        """Rows in the original units from the top layer's features, (n_samples, n_features)."""
+        check_is_fitted(self)
+        hidden = check_array(X, dtype=FLOATS)
+        if hidden.shape[1] != self._n_features_out:
+            raise DBNError(
+                f"X has {hidden.shape[1]} features, but `transform` gives {self._n_features_out}."
+            )
+        means = self._model.stack.down(torch.tensor(hidden, dtype=torch.float32))
+        return np.asarray(self._model.encoder.decode(means.numpy()), hidden.dtype)
+
+    @property
+    def _n_features_out(self) -> int:
+        return self._model.stack.layers[-1].hidden.size
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+def encoded_rows(X: Any, encoder: ArrayEncoder) -> Rows:
+    """Sparse rows stay sparse, and are encoded as they are read."""
+    if issparse(X):
+        return Rows.of(X).then(lambda rows: torch.from_numpy(encoder.encode(rows.numpy())))
+    if encoder.leaves_unchanged:
+        return Rows.of(X)
+    return Rows.of(np.concatenate([encoder.encode(piece) for piece in chunks(X)]))
+
+
+def layer_names(depth: int) -> list[str]:
+    return [f"rbm{number}" for number in range(1, depth + 1)]
+
+
+def checked(
+    kind: type[SomeSettings], values: dict[str, Any], names: dict[str, str]
+) -> SomeSettings:
+    try:
+        return kind(**values)
+    except ValidationError as error:
+        key = str(error.errors()[0]["loc"][0])
+        wanted = [
+            f["msg"].removeprefix("Input should be ") for f in error.errors() if f["loc"][0] == key
+        ]
+        raise DBNError(
+            f"{names[key]} is {values[key]!r}, but should be {' or '.join(wanted)}."
+        ) from None
+
+
+def _plain(value: Any) -> Any:
+    """As JSON holds it. A generator's state is not kept."""
+    if isinstance(value, np.random.RandomState):
+        return None
+    return (
+        np.asarray(value).tolist() if isinstance(value, np.generic | np.ndarray | tuple) else value
+    )

@@ -1,0 +1,1 @@
+"""The feed-forward net, its tasks and the backprop loop."""

@@ -1,0 +1,160 @@
+"""Tasks: the head that a net gets, the loss that trains it and the metric that judges it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import torch
+from torch import Tensor
+from torch.nn.functional import cross_entropy, mse_loss
+
+from dbn.belief.stack import Stack
+from dbn.core.noise import Noise
+from dbn.core.rows import Index, Rows
+from dbn.finetune.network import Dense, pretrained_decoder, random_layers
+from dbn.rbm.units import Layout, make_units
+
+
+@dataclass(frozen=True)
+class Examples:
+    inputs: Rows
+    targets: Rows
+
+    def __len__(self) -> int:
+        return len(self.inputs)
+
+    def subset(self, positions: Index) -> Self:
+        return type(self)(self.inputs.subset(positions), self.targets.subset(positions))
+
+    def to(self, device: torch.device) -> Self:
+        return type(self)(self.inputs.to(device), self.targets.to(device))
+
+    def in_order(self, size: int = 1000) -> Iterator[tuple[Tensor, Tensor]]:
+        for start in range(0, len(self), size):
+            batch = slice(start, start + size)
+            yield self.inputs.take(batch), self.targets.take(batch)
+
+
+class Task(ABC):
+    """A net's *outputs* become *predictions*; each row then has a *loss* under the metric."""
+
+    metric: str
+    outputs: int
+    regularised_by_dropout = True
+
+    def head(self, layouts: list[Layout], stack: Stack | None, noise: Noise) -> tuple[Dense, ...]:
+        """The layers above a body with these layouts; `stack` is given if it is pretrained."""
+        return (Dense.random(make_units(layouts[-1]).size, self.outputs, None, noise),)
+
+    def fitted_to(self, targets: Rows) -> Self:
+        """The task as trained on these targets."""
+        return self
+
+    @abstractmethod
+    def training_loss(self, outputs: Tensor, targets: Tensor, smoothing: float) -> Tensor: ...
+
+    @abstractmethod
+    def predict(self, outputs: Tensor) -> Tensor: ...
+
+    @abstractmethod
+    def row_losses(self, predictions: Tensor, targets: Tensor) -> Tensor: ...
+
+    def row_scores(self, losses: Tensor, targets: Rows) -> Tensor:
+        """Each row's linearised part in the metric: their mean is the metric, and their spread
+        gives its sampling error."""
+        return losses
+
+
+@dataclass(frozen=True)
+class Classify(Task):
+    """Targets are class numbers, (rows, 1). `balanced` gives every class the same weight."""
+
+    outputs: int
+    balanced: bool = False
+    class_weights: Tensor | None = None
+
+    @property
+    def metric(self) -> str:  # type: ignore[override]
+        return "balanced_error" if self.balanced else "error"
+
+    def fitted_to(self, targets: Rows) -> Self:
+        if not self.balanced:
+            return self
+        return type(self)(self.outputs, True, self._weights(targets.take()[:, 0].long()))
+
+    def training_loss(self, outputs: Tensor, targets: Tensor, smoothing: float) -> Tensor:
+        classes = targets[:, 0].long()
+        losses = cross_entropy(outputs, classes, label_smoothing=smoothing, reduction="none")
+        if self.class_weights is not None:
+            losses = losses * self.class_weights[classes]
+        return losses.mean()
+
+    def predict(self, outputs: Tensor) -> Tensor:
+        return outputs.softmax(-1)
+
+    def row_losses(self, predictions: Tensor, targets: Tensor) -> Tensor:
+        return (predictions.argmax(-1) != targets[:, 0]).float()
+
+    def row_scores(self, losses: Tensor, targets: Rows) -> Tensor:
+        if not self.balanced:
+            return losses
+        classes = targets.take()[:, 0].long().cpu()
+        weights = self._weights(classes)[classes]
+        class_error = classes.bincount(losses) / classes.bincount().clamp(min=1)
+        return (weights * losses).mean() + weights * (losses - class_error[classes])
+
+    def _weights(self, classes: Tensor) -> Tensor:
+        counts = classes.bincount(minlength=self.outputs)
+        return len(classes) / (counts.count_nonzero() * counts.clamp(min=1))
+
+
+@dataclass(frozen=True)
+class Regress(Task):
+    """Targets are standardised, (rows, 1); `scale` puts the metric back in the user's units."""
+
+    scale: float = 1.0
+    metric = "rmse"
+    outputs = 1
+
+    def training_loss(self, outputs: Tensor, targets: Tensor, smoothing: float) -> Tensor:
+        return mse_loss(outputs, targets)
+
+    def predict(self, outputs: Tensor) -> Tensor:
+        return outputs
+
+    def row_losses(self, predictions: Tensor, targets: Tensor) -> Tensor:
+        return (predictions - targets)[:, 0].square()
+
+    def row_scores(self, losses: Tensor, targets: Rows) -> Tensor:
+        rmse = losses.mean().sqrt()
+        return self.scale * (rmse + (losses - losses.mean()) / (2 * rmse).clamp(min=1e-12))
+
+
+class Reconstruct(Task):
+    """Targets are the inputs. The head is a decoder, and the loss is -log p(row | code)."""
+
+    metric = "squared_error"
+    regularised_by_dropout = False
+
+    def __init__(self, data: Layout, device: torch.device | None = None) -> None:
+        self.units = make_units(data, device)
+        self.outputs = self.units.size
+
+    def head(self, layouts: list[Layout], stack: Stack | None, noise: Noise) -> tuple[Dense, ...]:
+        if stack is not None:
+            return pretrained_decoder(stack)
+        hidden = random_layers(make_units(layouts[-1]).size, layouts[-2:0:-1], noise)
+        return hidden + super().head(layouts[:2], None, noise)
+
+    def fitted_to(self, targets: Rows) -> Self:
+        return type(self)(self.units.layout(), targets.device)
+
+    def training_loss(self, outputs: Tensor, targets: Tensor, smoothing: float) -> Tensor:
+        return -self.units.log_probability(targets, outputs).mean()
+
+    def predict(self, outputs: Tensor) -> Tensor:
+        return self.units.mean(outputs)
+
+    def row_losses(self, predictions: Tensor, targets: Tensor) -> Tensor:
+        return (predictions - targets).square().sum(-1)

@@ -1,0 +1,108 @@
+"""The life of a stage: lock, read the plan, work in a draft folder, publish, track."""
+
+import hashlib
+import os
+import shutil
+import sys
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+from filelock import FileLock
+
+from dbn import console
+from dbn.errors import DBNError
+from dbn.project.plan import Plan, output_of, with_code
+from dbn.store import files
+from dbn.store.records import RECORD, Record, Run, read_record, record_key
+
+if TYPE_CHECKING:
+    from dbn.core.trainer import Trainer
+
+SCRATCH = Path(".scratch")
+
+SomePlan = TypeVar("SomePlan", bound=Plan)
+
+
+def project_root() -> Path:
+    """The real project, also from the temporary copy that an experiment runs in."""
+    return Path(os.environ.get("DVC_ROOT", ".")).resolve()
+
+
+@dataclass(frozen=True)
+class Stage:
+    """`out` becomes the stage's output, in one step, once the work has succeeded."""
+
+    out: Path
+    checkpoints: Path
+
+    def train(self, trainer: "Trainer", name: str) -> None:
+        from dbn.store import checkpoints
+
+        # The shape of a state does not tell the device or precision that made it.
+        path = self.checkpoints / f"{name}, {trainer.compute.device.type}, {trainer.compute.dtype}"
+        checkpoints.resume(trainer, path)
+        epochs = checkpoints.run_saving(trainer, path)
+        console.show_epochs(name, epochs, len(trainer.history), trainer.epochs)
+
+
+def run_stage(kind: type[SomePlan], work: Callable[[Stage, SomePlan], Run]) -> None:
+    """The entry point of each script in pipeline/; its one argument is its plan file."""
+    began = time.time()
+    _end_with_parent()
+    with console.one_message_on_failure():
+        plan = files.read_json(Path(sys.argv[1]), kind)
+        if with_code(plan) != plan:
+            raise DBNError(
+                "The code has changed since the plan was made. Run `dvc repro --force plan`, then "
+                "`dvc repro`."
+            )
+        SCRATCH.mkdir(exist_ok=True)
+        with FileLock(SCRATCH / f"{plan.stage}.lock"):
+            _work_and_publish(plan, work)
+        from dbn.tracking.sync import track
+
+        track(project_root(), [plan.stage], output_of, began)
+
+
+def _work_and_publish(plan: SomePlan, work: Callable[[Stage, SomePlan], Run]) -> None:
+    built_on = {name: record_key(output_of(name)) for name in plan.built_on}
+    identity = hashlib.sha256(f"{plan.model_dump_json()}{built_on}".encode()).hexdigest()
+    home = SCRATCH / plan.stage
+    stage = Stage(home / "draft", home / identity)
+    stage.checkpoints.mkdir(parents=True, exist_ok=True)
+    for stale in set(home.iterdir()) - {stage.checkpoints}:
+        shutil.rmtree(stale)
+    stage.out.mkdir()
+
+    run = work(stage, plan)
+    for warning in run.warnings:
+        console.warn(warning)
+    content = files.digest(sorted(filter(Path.is_file, stage.out.rglob("*"))))
+    data = read_record(output_of(plan.built_on[0])).data_hash if plan.built_on else content
+    record = Record(
+        stage=plan.stage, run=run, built_on=built_on, content_hash=content, data_hash=data
+    )
+    files.write_json(stage.out / RECORD, record)
+
+    output = output_of(plan.stage)
+    output.parent.mkdir(exist_ok=True)
+    if output.exists():
+        output.rename(home / "replaced")
+    stage.out.rename(output)
+    shutil.rmtree(home)
+
+
+def _end_with_parent() -> None:
+    """A stage whose DVC was killed must not go on to write beside its successor."""
+    parent = os.getppid()
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.1)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()

@@ -1,0 +1,1 @@
+"""One restricted Boltzmann machine: its units, its learning rule and its likelihood."""

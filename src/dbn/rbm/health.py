@@ -1,0 +1,77 @@
+"""Cheap signs of how a layer's training is going, and what to do when it goes badly."""
+
+import zlib
+
+import torch
+from torch import Tensor
+from torch.nn.functional import logsigmoid
+
+from dbn.core.noise import Noise
+from dbn.core.trainer import EpochRecord
+from dbn.rbm.model import RBM
+from dbn.rbm.units import Bernoulli
+
+DEAD_BELOW_STD = 0.02
+_MOST_DEAD = 0.1
+_LARGEST_GAP_PER_UNIT = 0.05
+_FLIPS = 4
+
+
+def measure(rbm: RBM, train: Tensor, validation: Tensor | None, noise: Noise) -> EpochRecord:
+    """Figures on fixed samples of the rows, where the unit types define them."""
+    held_out = train if validation is None else validation
+    hidden = rbm.hidden_mean(train)
+    figures = {
+        "reconstruction_error": (rbm.reconstruct(held_out) - held_out).square().mean(),
+        "mean_activity": hidden.mean(),
+        "dead_share": (hidden.std(0, correction=0) < DEAD_BELOW_STD).float().mean(),
+    }
+    if validation is not None:
+        gap = rbm.free_energy(validation).mean() - rbm.free_energy(train).mean()
+        figures["free_energy_gap"] = gap
+    if has_pseudo_likelihood(rbm):
+        figures["pseudo_likelihood"] = pseudo_likelihood(rbm, noise.coins(held_out)).mean()
+    return {name: float(value) for name, value in figures.items()}
+
+
+def has_pseudo_likelihood(rbm: RBM) -> bool:
+    return rbm.exact and isinstance(rbm.visible, Bernoulli)
+
+
+def pseudo_likelihood(rbm: RBM, binary: Tensor) -> Tensor:
+    """An unbiased estimate, for each row, of Σ_j log p(v_j | the other units).
+
+    A hash of the row picks the units to flip, so a row always gets the same score.
+    """
+    width = rbm.visible.size
+    flips = min(_FLIPS, width)
+    hashes = torch.tensor([zlib.crc32(row.tobytes()) for row in binary.cpu().numpy()])
+    field = rbm.hidden_field(binary)
+    unflipped = rbm.hidden.log_normaliser(field)
+    total = torch.zeros_like(unflipped)
+    for flip in range(flips):
+        unit = ((hashes + flip * width // flips) % width).to(binary.device)
+        change = 1 - 2 * binary.gather(1, unit[:, None])
+        flipped = rbm.hidden.log_normaliser(field + change * rbm.weight.T[unit])
+        total += logsigmoid(unflipped - flipped - change[:, 0] * rbm.visible_bias[unit])
+    return total * width / flips
+
+
+def warnings(name: str, history: list[EpochRecord], visible_units: int) -> list[str]:
+    first, last = history[0], history[-1]
+    found = []
+    if last["dead_share"] > _MOST_DEAD:
+        found.append(
+            f"{name}: {last['dead_share']:.0%} of the hidden units are dead (the same for every "
+            "row). Keep `centre: true`, and try more epochs, another learning_rate or fewer units."
+        )
+    if last.get("free_energy_gap", 0) > _LARGEST_GAP_PER_UNIT * visible_units:
+        found.append(
+            f"{name} may be overfitting: validation rows have {last['free_energy_gap']:.1f} more "
+            "free energy than training rows. Try more weight_decay, fewer epochs or fewer units."
+        )
+    if last["reconstruction_error"] > 1.1 * first["reconstruction_error"]:
+        found.append(
+            f"{name} reconstructs worse than after its first epoch. Lower its learning_rate."
+        )
+    return found

@@ -1,0 +1,146 @@
+"""The restricted Boltzmann machine: E(v, h) = energy(v) + energy(h) - b·v - c·h - h·Wv."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import torch
+from torch import Tensor
+
+from dbn.core.compute import require_room
+from dbn.core.noise import Noise
+from dbn.rbm.units import Layout, Units, make_units
+
+_INITIAL_WEIGHT_SCALE = 0.01
+
+
+@dataclass(frozen=True)
+class RBM:
+    """Visible states are (rows, visible), hidden states (rows, hidden), W (hidden, visible).
+
+    `base_bias` is the visible bias of independent units with the data's means. It is no part of
+    the distribution: annealing and tempering start from it.
+    """
+
+    visible: Units
+    hidden: Units
+    weight: Tensor
+    visible_bias: Tensor
+    hidden_bias: Tensor
+    base_bias: Tensor
+
+    @classmethod
+    def zeros(cls, visible: Layout, hidden: Layout, device: torch.device | None = None) -> Self:
+        below, above = make_units(visible, device), make_units(hidden, device)
+        require_room(below.size, above.size)
+        return cls(
+            below,
+            above,
+            torch.zeros(above.size, below.size, device=device),
+            torch.zeros(below.size, device=device),
+            torch.zeros(above.size, device=device),
+            torch.zeros(below.size, device=device),
+        )
+
+    @classmethod
+    def initial(cls, visible: Layout, hidden: Layout, data_mean: Tensor, noise: Noise) -> Self:
+        """Small random weights, and visible biases that already explain the data's means."""
+        rbm = cls.zeros(visible, hidden, noise.device)
+        rbm.weight.add_(noise.normal(rbm.weight.shape), alpha=_INITIAL_WEIGHT_SCALE)
+        rbm.base_bias.copy_(rbm.visible.field_for(data_mean))
+        rbm.visible_bias.copy_(rbm.base_bias)
+        rbm.hidden_bias.sub_(rbm.weight @ data_mean)
+        return rbm
+
+    @property
+    def exact(self) -> bool:
+        """Whether this is a normalisable distribution that the samplers draw from.
+
+        With unbounded units on both sides, large weights make the integral diverge.
+        """
+        one_side_bounded = self.visible.bounded or self.hidden.bounded
+        return self.visible.exact and self.hidden.exact and one_side_bounded
+
+    def tensors(self) -> dict[str, Tensor]:
+        own = {
+            "weight": self.weight,
+            "visible_bias": self.visible_bias,
+            "hidden_bias": self.hidden_bias,
+            "base_bias": self.base_bias,
+        }
+        return own | {f"variance{n}": tensor for n, tensor in enumerate(self.visible.parameters())}
+
+    def copy(self, device: torch.device | None = None) -> Self:
+        twin = self.zeros(self.visible.layout(), self.hidden.layout(), device or self.weight.device)
+        for name, tensor in self.tensors().items():
+            twin.tensors()[name].copy_(tensor)
+        return twin
+
+    def with_products_in(self, dtype: torch.dtype) -> Self:
+        """The same biases and units, with the weights rounded to `dtype`."""
+        return replace(self, weight=self.weight.to(dtype))
+
+    def double(self) -> Self:
+        tensors = self.weight, self.visible_bias, self.hidden_bias, self.base_bias
+        return type(self)(self.visible, self.hidden, *(tensor.double() for tensor in tensors))
+
+    def transposed(self) -> Self:
+        """The same distribution with the two sides swapped."""
+        sides = self.hidden, self.visible
+        biases = self.hidden_bias, self.visible_bias, self.hidden_bias
+        return type(self)(*sides, self.weight.T, *biases)
+
+    def hidden_field(self, visible: Tensor) -> Tensor:
+        return _affine(visible, self.weight.T, self.hidden_bias)
+
+    def visible_field(self, hidden: Tensor) -> Tensor:
+        return _affine(hidden, self.weight, self.visible_bias)
+
+    def hidden_mean(self, visible: Tensor) -> Tensor:
+        return self.hidden.mean(self.hidden_field(visible))
+
+    def visible_mean(self, hidden: Tensor) -> Tensor:
+        return self.visible.mean(self.visible_field(hidden))
+
+    def sample_hidden(self, visible: Tensor, noise: Noise) -> Tensor:
+        return self.hidden.sample(self.hidden_field(visible), noise)
+
+    def sample_visible(self, hidden: Tensor, noise: Noise) -> Tensor:
+        return self.visible.sample(self.visible_field(hidden), noise)
+
+    def gibbs(self, visible: Tensor, noise: Noise, steps: int = 1) -> Tensor:
+        for _ in range(steps):
+            visible = self.sample_visible(self.sample_hidden(visible, noise), noise)
+        return visible
+
+    def tempered_step(self, field: Tensor, beta: Tensor, noise: Noise) -> Tensor:
+        """One Gibbs step at inverse temperature β, from states with this hidden field.
+
+        At β the weights and the hidden bias are multiplied by β, and the visible bias is that
+        far from `base_bias`: 0 is independent units, 1 is the model.
+        """
+        hidden = self.hidden.sample(beta * field, noise)
+        return self.visible.sample(self.base_bias.lerp(self.visible_field(hidden), beta), noise)
+
+    def tempered_score(self, visible: Tensor, field: Tensor, beta: Tensor) -> Tensor:
+        """The terms of the unnormalised log p(v) that depend on β."""
+        shift = visible @ (self.visible_bias - self.base_bias)
+        return beta.flatten() * shift + self.hidden.log_normaliser(beta * field)
+
+    def reconstruct(self, visible: Tensor) -> Tensor:
+        return self.visible_mean(self.hidden_mean(visible))
+
+    def energy(self, visible: Tensor, hidden: Tensor) -> Tensor:
+        coupling = (hidden * self.hidden_field(visible)).sum(-1)
+        return self._visible_energy(visible) + self.hidden.energy(hidden) - coupling
+
+    def free_energy(self, visible: Tensor) -> Tensor:
+        """F(v), where p(v) = exp(-F(v)) / Z."""
+        hidden_term = self.hidden.log_normaliser(self.hidden_field(visible))
+        return self._visible_energy(visible) - hidden_term
+
+    def _visible_energy(self, visible: Tensor) -> Tensor:
+        return self.visible.energy(visible) - visible @ self.visible_bias
+
+
+def _affine(states: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    return (states.to(weight.dtype) @ weight).to(bias.dtype).add_(bias)

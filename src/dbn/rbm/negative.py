@@ -1,0 +1,101 @@
+"""Negative phases: ways to draw the model's half of the gradient."""
+
+from abc import ABC, abstractmethod
+
+import torch
+from torch import Tensor
+
+from dbn.core.noise import Noise
+from dbn.rbm.model import RBM
+from dbn.settings import RBMSettings
+
+
+class NegativePhase(ABC):
+    @abstractmethod
+    def draw(self, rbm: RBM, data_field: Tensor, k: int, noise: Noise) -> tuple[Tensor, Tensor]:
+        """Visible states after `k` Gibbs steps, and the hidden field that they give.
+
+        `data_field` is the hidden field of the current batch.
+        """
+
+    def state(self) -> dict[str, Tensor]:
+        return {}
+
+
+class Contrastive(NegativePhase):
+    """CD-k: chains start at the batch."""
+
+    def draw(self, rbm: RBM, data_field: Tensor, k: int, noise: Noise) -> tuple[Tensor, Tensor]:
+        return _alternate(rbm, data_field, k, noise)
+
+
+class Persistent(NegativePhase):
+    """Persistent CD: chains go on from where the last update left them."""
+
+    def __init__(self, rbm: RBM, chains: int) -> None:
+        self.field = rbm.weight.new_zeros(chains, rbm.hidden.size)
+
+    def draw(self, rbm: RBM, data_field: Tensor, k: int, noise: Noise) -> tuple[Tensor, Tensor]:
+        visible, self.field = _alternate(rbm, self.field, k, noise)
+        return visible, self.field
+
+    def state(self) -> dict[str, Tensor]:
+        return {"chains": self.field}
+
+
+class Tempered(NegativePhase):
+    """Parallel tempering: each chain has replicas that are ever closer to independent units.
+
+    Neighbours on that ladder swap by the Metropolis rule, which carries chains between modes.
+    """
+
+    def __init__(self, rbm: RBM, chains: int, temperatures: int) -> None:
+        device = rbm.weight.device
+        self.ladder = (temperatures, chains)
+        self.beta = torch.linspace(1, 0, temperatures, device=device)
+        self.beta = self.beta.repeat_interleave(chains)[:, None]
+        self.field = rbm.weight.new_zeros(temperatures * chains, rbm.hidden.size)
+
+    def draw(self, rbm: RBM, data_field: Tensor, k: int, noise: Noise) -> tuple[Tensor, Tensor]:
+        for _ in range(k):
+            visible = rbm.tempered_step(self.field, self.beta, noise)
+            self.field = rbm.hidden_field(visible)
+            for parity in (0, 1):
+                order = self._swaps(rbm, visible, parity, noise)
+                visible, self.field = visible[order], self.field[order]
+        return visible[: self.ladder[1]], self.field[: self.ladder[1]]
+
+    def state(self) -> dict[str, Tensor]:
+        return {"chains": self.field}
+
+    def _swaps(self, rbm: RBM, visible: Tensor, parity: int, noise: Noise) -> Tensor:
+        """The replicas' order after every second pair of neighbours has tried to swap."""
+        order = torch.arange(len(visible), device=visible.device)
+        rungs = order.view(self.ladder)
+        cold, hot = rungs[parity:-1:2].flatten(), rungs[parity + 1 :: 2].flatten()
+
+        def score(states: Tensor, at: Tensor) -> Tensor:
+            return rbm.tempered_score(visible[states], self.field[states], self.beta[at])
+
+        gain = score(cold, hot) + score(hot, cold) - score(cold, cold) - score(hot, hot)
+        accept = noise.uniform(gain.shape).log_() < gain
+        order[cold], order[hot] = torch.where(accept, hot, cold), torch.where(accept, cold, hot)
+        return order
+
+
+def make_negative_phase(settings: RBMSettings, rbm: RBM, batch_size: int) -> NegativePhase:
+    chains = batch_size if settings.chains == "auto" else settings.chains
+    match settings.algorithm:
+        case "cd":
+            return Contrastive()
+        case "pcd":
+            return Persistent(rbm, chains)
+        case "tempering":
+            return Tempered(rbm, chains, settings.temperatures)
+
+
+def _alternate(rbm: RBM, field: Tensor, k: int, noise: Noise) -> tuple[Tensor, Tensor]:
+    for _ in range(k):
+        visible = rbm.sample_visible(rbm.hidden.sample(field, noise), noise)
+        field = rbm.hidden_field(visible)
+    return visible, field

@@ -1,0 +1,126 @@
+"""The training loop of one RBM."""
+
+import math
+from typing import Any, Self
+
+import torch
+from torch import Tensor
+
+from dbn.core import schedule
+from dbn.core.compute import Compute
+from dbn.core.noise import Noise
+from dbn.core.rows import Rows
+from dbn.core.trainer import EpochRecord, Trainer
+from dbn.errors import DivergenceError
+from dbn.rbm import health
+from dbn.rbm.model import RBM
+from dbn.rbm.negative import make_negative_phase
+from dbn.rbm.rule import LearningRule
+from dbn.rbm.units import Layout
+from dbn.settings import RBMSettings
+
+_MONITORED_ROWS = 500
+_LARGEST_PARAMETER = 1e4
+
+
+class RBMTrainer(Trainer):
+    """Trains `rbm` in place. `name` is what messages call the layer."""
+
+    def __init__(
+        self,
+        rbm: RBM,
+        rows: Rows,
+        settings: RBMSettings,
+        seed: int,
+        compute: Compute,
+        validation: Rows | None = None,
+        name: str = "The RBM",
+    ) -> None:
+        super().__init__(settings.epochs, compute)
+        self.rbm, self.settings, self.seed, self.name = rbm, settings, seed, name
+        self.rows = rows.to(compute.device)
+        self.batch_size = schedule.batch_size(settings.batch_size, len(rows))
+        self._train_sample = self.rows.spread(_MONITORED_ROWS).take()
+        self._validation_sample = (
+            validation.to(compute.device).spread(_MONITORED_ROWS).take() if validation else None
+        )
+        self.rate = (
+            safe_rate(rbm, self._train_sample, self.batch_size, settings.momentum)
+            if settings.learning_rate == "auto"
+            else settings.learning_rate
+        )
+        self.negative = make_negative_phase(settings, rbm, self.batch_size)
+        self.rule = LearningRule(rbm, settings, self.rows.mean(), compute.dtype)
+
+    @classmethod
+    def afresh(
+        cls,
+        layouts: tuple[Layout, Layout],
+        rows: Rows,
+        settings: RBMSettings,
+        seed: int,
+        compute: Compute,
+        validation: Rows | None = None,
+        name: str = "The RBM",
+    ) -> Self:
+        """A trainer for a new RBM with these visible and hidden layouts."""
+        noise = Noise(seed, "weights", device=compute.device)
+        rbm = RBM.initial(*layouts, rows.to(compute.device).mean(), noise)
+        return cls(rbm, rows, settings, seed, compute, validation, name)
+
+    def describe(self) -> dict[str, Any]:
+        """The settings, with what each `auto` came to."""
+        units = self.rbm.hidden.kind
+        resolved = {"units": units, "learning_rate": self.rate, "batch_size": self.batch_size}
+        return self.settings.model_dump() | resolved | {"sparsity_target": self.rule.sparsity}
+
+    def state(self) -> dict[str, Tensor]:
+        return self.rbm.tensors() | self.rule.state() | self.negative.state()
+
+    def run_epoch(self, epoch: int) -> EpochRecord:
+        noise = Noise(self.seed, "epoch", epoch, device=self.compute.device)
+        updates = math.ceil(len(self.rows) / self.batch_size)
+        step, k = epoch * updates, self._gibbs_steps(epoch)
+        for chunk in self.rows.chunks(noise.host.permutation(len(self.rows)), self.batch_size):
+            for batch in chunk.split(self.batch_size):
+                factor = schedule.rate_factor(self.settings.schedule, step, self.epochs * updates)
+                # A short last batch is a noisier gradient, so it takes a shorter step.
+                factor *= len(batch) / min(self.batch_size, len(self.rows))
+                self.update(batch, self.rate * factor, k, noise)
+                step += 1
+            self.require_stable(epoch)
+        monitor = Noise(self.seed, "monitor", device=self.compute.device)
+        return health.measure(self.rbm, self._train_sample, self._validation_sample, monitor)
+
+    def update(self, batch: Tensor, rate: float, k: int, noise: Noise) -> Tensor:
+        """One step of learning. Returns the model's visible states."""
+        rbm = self.rbm.with_products_in(self.compute.dtype)
+        data_field = rbm.hidden_field(batch)
+        fantasy, fantasy_field = self.negative.draw(rbm, data_field, k, noise)
+        data, model = rbm.hidden.mean(data_field), rbm.hidden.mean(fantasy_field)
+        self.rule.update((batch, data), (fantasy, model), rate)
+        return fantasy
+
+    def require_stable(self, epoch: int) -> None:
+        largest = torch.stack([tensor.abs().max() for tensor in self.rbm.tensors().values()]).max()
+        if not largest < _LARGEST_PARAMETER:
+            raise DivergenceError(self.name, epoch + 1, self.rate)
+
+    def _gibbs_steps(self, epoch: int) -> int:
+        first, last = self.settings.k, self.settings.final_k or self.settings.k
+        return round(first + (last - first) * epoch / max(1, self.epochs - 1))
+
+
+def safe_rate(rbm: RBM, sample: Tensor, batch_size: int, momentum: float) -> float:
+    """A rate that suits the unit types and the data.
+
+    Unbounded units do not saturate, so their steps must shrink with the variance along the
+    data's main direction, which sets the sharpest curvature of the likelihood. Momentum smooths
+    the steps, and so allows longer ones in total.
+    """
+    scale = (1 - momentum) * math.sqrt(min(1.0, batch_size / 100))
+    if rbm.visible.bounded and rbm.hidden.bounded:
+        return (0.5 if momentum else 0.2) * scale
+    centred = (sample - sample.mean(0)).cpu()
+    main_variance = float(torch.linalg.matrix_norm(centred, 2)) ** 2 / len(sample)
+    return scale * min(0.1, (2.0 if momentum else 0.5) / max(main_variance, 1.0))

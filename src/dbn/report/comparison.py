@@ -1,0 +1,128 @@
+"""The content of reports/comparison.json, and its wording as a table and as verdicts."""
+
+import statistics
+from typing import Self
+
+from pydantic import BaseModel
+
+METRIC_NAMES = {
+    "error": "error",
+    "balanced_error": "balanced error",
+    "rmse": "RMSE",
+    "squared_error": "squared error",
+}
+_OPPONENTS = {"random": "the same net with random weights", "random_relu": "a random ReLU net"}
+
+
+class Scores(BaseModel):
+    mean: float
+    std: float
+    seeds: list[float]
+
+    @classmethod
+    def of(cls, seeds: list[float]) -> Self:
+        spread = statistics.stdev(seeds) if len(seeds) > 1 else 0.0
+        return cls(mean=statistics.fmean(seeds), std=spread, seeds=seeds)
+
+
+class Result(BaseModel):
+    validation: Scores
+    test: Scores
+    test_r2: float | None = None
+
+
+class Difference(BaseModel):
+    """An arm's test figure less the pretrained arm's, with its 95% interval."""
+
+    mean: float
+    low: float
+    high: float
+
+
+class Comparison(BaseModel):
+    metric: str
+    architecture: str
+    test_rows: int
+    folds: int
+    labels: int | str
+    arms: dict[str, Result]
+    differences: dict[str, Difference]
+    references: dict[str, Result]
+
+    @property
+    def metric_name(self) -> str:
+        return METRIC_NAMES[self.metric]
+
+    @property
+    def is_share(self) -> bool:
+        return self.metric in ("error", "balanced_error")
+
+    def figure(self, value: float, sign: str = "") -> str:
+        """Shares as percentages, without the unit."""
+        return f"{100 * value:{sign}.2f}" if self.is_share else f"{value:{sign}.4g}"
+
+    def verdicts(self) -> list[str]:
+        sentences = [self._verdict(arm, gap) for arm, gap in self.differences.items()]
+        name, best = min(self.references.items(), key=lambda entry: entry[1].test.mean)
+        if best.test.mean <= self.arms["pretrained"].test.mean:
+            unit = "%" * self.is_share
+            sentences.append(
+                f"A simpler model scores at least as well as the pretrained net: {name}, at "
+                f"{self.figure(best.test.mean)}{unit} (its uncertainty is not assessed)."
+            )
+        return sentences
+
+    def caveats(self) -> list[str]:
+        seeds = len(self.arms["pretrained"].test.seeds)
+        notes = [
+            f"The 95% intervals cover the {seeds} fine-tuning seeds and the sample of "
+            f"{self.test_rows:,} test rows. The seeds share one pretrained stack, so luck in "
+            "pretraining is not covered."
+            if seeds > 1
+            else f"With one seed, the 95% intervals cover only the sample of {self.test_rows:,} "
+            "test rows, and no luck in training. Raise finetune.seeds before you trust a verdict."
+        ]
+        if self.folds > 1:
+            notes.append(
+                f"Test figures come from {self.folds}-fold cross-validation, and the stored models "
+                "are refitted on all labels. Pretraining and the encoder saw the features of those "
+                "test rows, though not their labels."
+            )
+        if self.labels != "all":
+            notes.append(f"Each seed saw {self.labels} labels of its own, validation included.")
+        return notes
+
+    def table(self) -> list[list[str]]:
+        """A header, then a row for each arm and each reference model."""
+        measure = self.metric_name + " (%)" * self.is_share
+        with_r2 = self.arms["pretrained"].test_r2 is not None
+        header = ["Model", f"Validation {measure}", f"Test {measure}"]
+        rows = [[*header, *["Test R²"] * with_r2, "Less pretrained [95%]"]]
+        for name, result in (self.arms | self.references).items():
+            row = [name, self._scores(result.validation), self._scores(result.test)]
+            row += [f"{result.test_r2:.3f}"] if with_r2 else []
+            if gap := self.differences.get(name):
+                mean, low, high = (self.figure(x, "+") for x in (gap.mean, gap.low, gap.high))
+            rows.append([*row, f"{mean} [{low}, {high}]" if gap else ""])
+        return rows
+
+    def _scores(self, scores: Scores) -> str:
+        spread = f" ± {self.figure(scores.std)}" if len(scores.seeds) > 1 else ""
+        return self.figure(scores.mean) + spread
+
+    def _verdict(self, arm: str, gap: Difference) -> str:
+        outcome = (
+            "pretraining helped"
+            if gap.low > 0
+            else "pretraining hurt"
+            if gap.high < 0
+            else "there is no clear difference"
+        )
+        ours, theirs = (
+            self.figure(self.arms[name].test.mean) + "%" * self.is_share
+            for name in ("pretrained", arm)
+        )
+        return (
+            f"Against {_OPPONENTS[arm]}, {outcome}: test {self.metric_name} {ours} pretrained, "
+            f"{theirs} without."
+        )

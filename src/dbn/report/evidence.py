@@ -1,0 +1,80 @@
+"""Everything that the earlier stages left, and the comparison drawn from it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from dbn.models.belief import Belief
+from dbn.report.comparison import Comparison, Difference, Result, Scores
+from dbn.report.statistics import paired_interval
+from dbn.settings import Labels
+from dbn.store import files
+from dbn.store.datasets import load_dataset
+from dbn.store.records import Run, read_record
+from dbn.study.scoring import Problem
+
+
+@dataclass(frozen=True)
+class Evidence:
+    output_of: Callable[[str], Path]
+    arm_names: Sequence[str]
+    labels: Labels
+    seed: int
+
+    @cached_property
+    def problem(self) -> Problem:
+        return Problem(load_dataset(self.output_of("prepare")))
+
+    @cached_property
+    def belief(self) -> Belief:
+        return Belief.load(self.output_of("generate"))
+
+    @cached_property
+    def arms(self) -> dict[str, Run]:
+        return {arm: self.run(f"finetune@{arm}") for arm in self.arm_names}
+
+    def run(self, stage: str) -> Run:
+        return read_record(self.output_of(stage)).run
+
+    def arm_folder(self, arm: str) -> Path:
+        return self.output_of(f"finetune@{arm}")
+
+    @cached_property
+    def comparison(self) -> Comparison:
+        dataset, metric = self.problem.dataset, self.problem.task.metric
+        tested = np.concatenate([fold.test for fold in dataset.folds()])
+        scores = {
+            arm: files.read_rows(self.arm_folder(arm) / "test_scores.npy") for arm in self.arms
+        }
+        ours = scores.pop("pretrained")
+        intervals = {
+            arm: paired_interval(theirs - ours, dataset.groups[tested])
+            for arm, theirs in scores.items()
+        }
+        target_spread = float(dataset.targets[tested].std()) * dataset.info.target.scale
+
+        def result(runs: list[Run]) -> Result:
+            validation, test = (
+                Scores.of([run.metrics[f"{part}_{metric}"] for run in runs])
+                for part in ("best_validation", "test")
+            )
+            has_r2 = metric == "rmse" and target_spread > 0
+            r2 = 1 - np.mean(np.square(test.seeds)) / target_spread**2 if has_r2 else None
+            return Result(validation=validation, test=test, test_r2=r2)
+
+        return Comparison(
+            metric=metric,
+            architecture=self.belief.stack.architecture(),
+            test_rows=len(tested),
+            folds=dataset.info.folds,
+            labels="all" if dataset.info.target.task == "reconstruct" else self.labels,
+            arms={arm: result(run.children) for arm, run in self.arms.items()},
+            differences={
+                arm: Difference(mean=mean, low=low, high=high)
+                for arm, (mean, low, high) in intervals.items()
+            },
+            references={run.name: result([run]) for run in self.run("reference").children},
+        )

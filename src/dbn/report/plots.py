@@ -1,0 +1,110 @@
+"""The report's charts. Users' text never enters them: class and column names stay in the HTML."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps, colors
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from matplotlib.ticker import FormatStrFormatter, LogLocator, MaxNLocator, NullFormatter
+from PIL import Image
+
+from dbn.report.comparison import Comparison
+from dbn.store.descriptions import LayerInfo
+from dbn.store.records import Run
+
+_ARM_COLOURS = {"pretrained": "#0072b2", "random": "#d55e00", "random_relu": "#009e73"}
+_HEALTH_TITLES = {
+    "reconstruction_error": "Reconstruction error",
+    "pseudo_likelihood": "Pseudo-likelihood",
+    "free_energy_gap": "Free-energy gap",
+    "mean_activity": "Mean activity",
+    "dead_share": "Share of dead units",
+}
+
+
+def learning_curves(arms: dict[str, Run], comparison: Comparison) -> Image.Image:
+    figure, (left, right) = _figure(2)
+    factor, unit = (100, " (%)") if comparison.is_share else (1, "")
+    panels = [(left, f"validation_{comparison.metric}", factor), (right, "train_loss", 1)]
+    for axes, key, scale in panels:
+        for arm, run in arms.items():
+            curves = scale * np.array([seed.curves[key] for seed in run.children])
+            epochs, colour = np.arange(curves.shape[1]) + 1, _ARM_COLOURS[arm]
+            axes.plot(epochs, curves.mean(0), color=colour, label=arm, marker=".", markersize=3)
+            axes.fill_between(epochs, curves.min(0), curves.max(0), color=colour, alpha=0.18, lw=0)
+        axes.set_xlabel("Epoch")
+        _logarithmic_if_wide(axes)
+    left.set_title(f"Validation {comparison.metric_name}{unit}")
+    right.set_title("Training loss")
+    left.legend(frameon=False)
+    return _render(figure)
+
+
+def health(layers: Sequence[LayerInfo]) -> Image.Image:
+    keys = [key for key in _HEALTH_TITLES if any(key in layer.curves for layer in layers)]
+    figure, panels = _figure(len(keys), height=2.6)
+    for axes, key in zip(panels, keys, strict=True):
+        for number, layer in enumerate(layers):
+            if values := layer.curves.get(key):
+                axes.plot(range(1, len(values) + 1), values, f"C{number}.-", ms=2, label=layer.name)
+        axes.set(title=_HEALTH_TITLES[key], xlabel="Epoch")
+    panels[-1].set_ylim(-0.02, max(0.2, panels[-1].get_ylim()[1]))
+    panels[0].legend(frameon=False)
+    return _render(figure)
+
+
+def probes(scores: dict[str, list[float]], names: list[str], comparison: Comparison) -> Image.Image:
+    figure, (axes,) = _figure(1, width=6, height=3)
+    factor, unit = (100, " (%)") if comparison.is_share else (1, "")
+    for (kind, values), colour in zip(scores.items(), _ARM_COLOURS.values(), strict=False):
+        axes.plot(factor * np.array(values), "o-", color=colour, label=f"{kind} layers")
+    axes.axhline(factor * scores["pretrained"][0], color="grey", ls="--", lw=1, label="raw input")
+    axes.set_xticks(range(len(names) + 1), ["input", *names])
+    axes.set_title(f"Validation {comparison.metric_name}{unit} of a linear model")
+    axes.legend(frameon=False)
+    return _render(figure)
+
+
+def code_map(maps: dict[str, Any], classes: Any) -> Image.Image:
+    """`classes` are class numbers, NaN where there is none."""
+    figure, panels = _figure(len(maps), height=4.4)
+    shades = ["grey" if np.isnan(number) else class_colour(int(number)) for number in classes]
+    for axes, (title, points) in zip(panels, maps.items(), strict=True):
+        axes.scatter(points[:, 0], points[:, -1], c=shades, s=7, linewidths=0)
+        axes.set(title=title, xticks=[], yticks=[])
+    return _render(figure)
+
+
+def class_colour(number: int) -> str:
+    return colors.to_hex(colormaps["tab20"](2 * number % 20 + number // 10))
+
+
+def _figure(panels: int, width: float = 10, height: float = 3.4) -> tuple[Figure, list[Axes]]:
+    figure = Figure((width, height), dpi=110, layout="constrained")
+    every = list(figure.subplots(1, panels, squeeze=False)[0])
+    for axes in every:
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.grid(alpha=0.2)
+        axes.tick_params(labelsize=9)
+        axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
+    return figure, every
+
+
+def _logarithmic_if_wide(axes: Axes) -> None:
+    low, high = axes.dataLim.intervaly
+    if low > 0 and high > 5 * low:
+        axes.set_yscale("log")
+        axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        axes.yaxis.set_major_formatter(FormatStrFormatter("%g"))
+        axes.yaxis.set_minor_formatter(NullFormatter())
+
+
+def _render(figure: Figure) -> Image.Image:
+    """With a palette, which makes the file a third of the size."""
+    canvas: Any = FigureCanvasAgg(figure)
+    canvas.draw()
+    image = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
+    return image.quantize(256, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE)

@@ -1,0 +1,17 @@
+"""The comparison as text."""
+
+import textwrap
+
+from dbn.report.comparison import Comparison
+
+
+def summary(comparison: Comparison) -> str:
+    table = comparison.table()
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    table.insert(1, ["-" * width for width in widths])
+    lines = [
+        "  ".join([name.ljust(widths[0]), *map(str.rjust, figures, widths[1:])]).rstrip()
+        for name, *figures in table
+    ]
+    prose = [textwrap.fill(text, 100) for text in comparison.verdicts() + comparison.caveats()]
+    return "\n".join(["", *lines, "", *prose, ""])

@@ -1,0 +1,123 @@
+"""Every setting with its legal range and default; docs/params.md gives their meanings."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+MAX_UNITS = 100_000
+MAX_WEIGHTS = 250_000_000
+
+Auto = Literal["auto"]
+Count = Annotated[int, Field(ge=1, le=1_000_000)]
+Width = Annotated[int, Field(ge=1, le=MAX_UNITS)]
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
+Positive = Annotated[float, Field(gt=0)]
+NonNegative = Annotated[float, Field(ge=0)]
+Fraction = Annotated[float, Field(ge=0, lt=1)]
+OpenFraction = Annotated[float, Field(gt=0, lt=1)]
+Column = str | int
+Labels = Annotated[int, Field(ge=1)] | Literal["all"]
+
+UnitKind = Literal["bernoulli", "gaussian", "rectified", "softmax"]
+Schedule = Literal["constant", "linear", "cosine", "one_cycle"]
+Device = Literal["auto", "cpu", "cuda", "mps"]
+Precision = Literal["auto", "float32", "bfloat16"]
+TaskName = Literal["classify", "regress", "reconstruct"]
+Binarize = Literal["none", "threshold", "sample"]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
+
+
+class RunSettings(Settings):
+    seed: Seed = 0
+    device: Device = "auto"
+    precision: Precision = "auto"
+
+
+class DataSettings(Settings):
+    """How a source becomes rows."""
+
+    source: str
+    target: Column | None = None
+    task: TaskName | Auto = "auto"
+    header: bool | Auto = "auto"
+    drop: list[Column] = []
+    categorical: list[Column] = []
+    group: Column | None = None
+    units: Literal["bernoulli", "gaussian"] | Auto = "auto"
+    binarize: Binarize = "none"
+    image_size: Annotated[int, Field(ge=1, le=256)] | None = None
+    colour: bool = False
+    validation: OpenFraction = 0.1
+    test: OpenFraction = 0.2
+    folds: Annotated[int, Field(ge=1, le=100)] | Auto = "auto"
+
+    @model_validator(mode="after")
+    def _leaves_training_rows(self) -> Self:
+        if self.validation + self.test >= 1:
+            raise ValueError("validation and test leave no training rows; lower one of them")
+        return self
+
+
+class RBMSettings(Settings):
+    """How one layer is pretrained."""
+
+    units: UnitKind | Auto = "auto"
+    epochs: Count = 50
+    batch_size: Count | Auto = "auto"
+    learning_rate: Positive | Auto = "auto"
+    schedule: Schedule = "linear"
+    momentum: Fraction = 0.9
+    weight_decay: NonNegative = 2e-4
+    algorithm: Literal["cd", "pcd", "tempering"] = "cd"
+    k: Count = 1
+    final_k: Count | None = None
+    chains: Width | Auto = "auto"
+    temperatures: Annotated[int, Field(ge=2, le=1000)] = 10
+    centre: bool = True
+    sparsity_target: OpenFraction | Auto | None = "auto"
+    sparsity_cost: NonNegative = 0.1
+    learn_variance: bool = True
+
+
+class FinetuneSettings(Settings):
+    """How one arm is trained by backprop."""
+
+    epochs: Count = 20
+    seeds: Annotated[int, Field(ge=1, le=1000)] = 5
+    batch_size: Count | Auto = "auto"
+    learning_rate: Positive = 2e-3
+    pretrained_rate: NonNegative = 1.0
+    schedule: Schedule = "one_cycle"
+    weight_decay: NonNegative = 0.01
+    dropout: Fraction | Auto = "auto"
+    input_dropout: Fraction | Auto = "auto"
+    label_smoothing: Fraction = 0.1
+    keep: Literal["best", "last"] = "best"
+
+
+class UpDownSettings(Settings):
+    """The generative model of rows and labels together."""
+
+    joint_epochs: Count = 50
+    epochs: Count = 20
+    learning_rate: Positive = 0.005
+    k: Count = 5
+
+
+class GenerateSettings(Settings):
+    """How long the samplers and the likelihood estimates run."""
+
+    gibbs_steps: Count = 500
+    ais_steps: Count = 500
+    ais_chains: Annotated[int, Field(ge=2, le=MAX_UNITS)] = 32
+    up_down: UpDownSettings | None = None
+
+
+class LayerShape(Settings):
+    """All that a randomly initialised net needs to know of a layer."""
+
+    hidden: Width
+    units: UnitKind | Auto = "auto"

@@ -1,0 +1,51 @@
+"""The JSON half of each stored model. Reading it needs no torch."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from dbn.data.encoder import Encoder
+from dbn.data.target import Target
+from dbn.settings import UnitKind
+
+DESCRIPTION, WEIGHTS = "model.json", "model.safetensors"
+
+StoredLayout = list[tuple[UnitKind, int]]
+
+
+class Description(BaseModel):
+    """`estimator` holds a scikit-learn estimator's own arguments and labels."""
+
+    encoder: Encoder
+    estimator: dict[str, Any] = {}
+    weights_sha256: str = ""
+
+
+class Kind(BaseModel):
+    kind: Literal["predictor", "belief"]
+
+
+class DenseDescription(BaseModel):
+    outputs: int
+    units: StoredLayout | None
+
+
+class PredictorDescription(Description):
+    kind: Literal["predictor"] = "predictor"
+    target: Target
+    layer_names: list[str]
+    layers: list[DenseDescription]
+
+
+class LayerInfo(BaseModel):
+    name: str
+    curves: dict[str, list[float]] = {}
+    warnings: list[str] = []
+
+
+class BeliefDescription(Description):
+    kind: Literal["belief"] = "belief"
+    layers: list[LayerInfo]
+    hidden: list[StoredLayout]
+    classes: list[str]
+    companion: StoredLayout | None

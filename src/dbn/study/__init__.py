@@ -1,0 +1,1 @@
+"""The experiment: arms, reference models, probes and likelihoods on a prepared data set."""

@@ -1,0 +1,47 @@
+"""The MLflow UI, opened on the current comparison."""
+
+import os
+import socket
+import sys
+from pathlib import Path
+from urllib.parse import quote, urlencode
+
+from dbn.errors import DBNError
+from dbn.tracking import database
+from dbn.tracking.sync import Tracked
+
+_LOOPBACK = "127.0.0.1"
+
+
+def comparison_link(server: str, tracked: Tracked) -> str:
+    """The chart view, narrowed to the three arms so that their curves overlay."""
+    query = {"workflowType": "machine_learning", "compareRunsMode": "CHART"}
+    if arms := [f"'{run}'" for stage, run in tracked.runs.items() if stage.startswith("finetune@")]:
+        query["searchFilter"] = f"attributes.run_id IN ({', '.join(arms)})"
+    page = f"{server.rstrip('/')}/#/experiments/{tracked.experiment}/runs"
+    return f"{page}?{urlencode(query, quote_via=quote)}"
+
+
+def serve(root: Path, tracked: Tracked, port: int) -> None:
+    """Print the link, then become the MLflow server, unless the runs are on one already."""
+    uri = database.tracking_uri(root)
+    if uri.startswith("http"):
+        print(f"The comparison is at {comparison_link(uri, tracked)}")
+        return
+    try:
+        socket.create_server((_LOOPBACK, port)).close()
+    except OSError as error:
+        raise DBNError(f"Port {port} is taken. Choose another with `dbn ui --port`.") from error
+    link = comparison_link(f"http://{_LOOPBACK}:{port}", tracked)
+    print(f"Starting MLflow; Ctrl-C stops it. In a few seconds, open\n\n  {link}\n", flush=True)
+    options = {
+        "--backend-store-uri": uri,
+        "--default-artifact-root": database.artifact_root(root),
+        "--host": _LOOPBACK,
+        "--port": str(port),
+        "--workers": "1",
+        "--uvicorn-opts": "--log-level warning",
+    }
+    os.environ.setdefault("MLFLOW_SERVER_ENABLE_JOB_EXECUTION", "false")  # GenAI job workers
+    command = [sys.executable, "-m", "mlflow", "server", *(f"{k}={v}" for k, v in options.items())]
+    os.execv(sys.executable, command)
