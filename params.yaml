@@ -10,13 +10,13 @@ data:
 rbm:                           # for every layer
   epochs: 50
   learning_rate: auto          # from the unit types and the data
-  algorithm: cd                # cd | pcd | tempering
+  algorithm: cd                # cd | pcd | tempering | auto (pcd where it is stable: better samples)
   k: 1                         # Gibbs steps an update
 
 layers:                        # a layer may override any key of `rbm`
   rbm1: {hidden: 500, input: data}
   rbm2: {hidden: 500, input: rbm1}
-  rbm3: {hidden: 1000, input: rbm2}
+  rbm3: {hidden: 1000, input: rbm2, algorithm: auto}
 top: rbm3                      # the network ends here
 
 finetune:                      # for every arm

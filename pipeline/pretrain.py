@@ -47,8 +47,12 @@ def pretrain(stage: Stage, plan: PretrainPlan) -> Run:
     features = belief.stack.features_in_input_space()
     features_picture(features, info.encoder.image_shape).save(stage.out / "features.png")
 
-    params = trainer.describe() | compute.describe()
-    params |= {"seed": plan.seed, "architecture": belief.stack.architecture()}
+    params = trainer.settings.model_dump() | compute.describe()
+    params |= {
+        "units": rbm.hidden.kind,
+        "seed": plan.seed,
+        "architecture": belief.stack.architecture(),
+    }
     return Run(name=plan.stage, params=params, curves=curves, warnings=warnings)
 
 

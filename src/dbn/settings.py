@@ -71,7 +71,7 @@ class RBMSettings(Settings):
     schedule: Schedule = "linear"
     momentum: Fraction = 0.9
     weight_decay: NonNegative = 2e-4
-    algorithm: Literal["cd", "pcd", "tempering"] = "cd"
+    algorithm: Literal["cd", "pcd", "tempering"] | Auto = "cd"
     k: Count = 1
     final_k: Count | None = None
     chains: Width | Auto = "auto"

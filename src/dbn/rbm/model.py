@@ -45,7 +45,11 @@ class RBM:
     def initial(cls, visible: Layout, hidden: Layout, data_mean: Tensor, noise: Noise) -> Self:
         """Small random weights, and visible biases that already explain the data's means."""
         rbm = cls.zeros(visible, hidden, noise.device)
-        rbm.weight.add_(noise.normal(rbm.weight.shape), alpha=_INITIAL_WEIGHT_SCALE)
+        scale = _INITIAL_WEIGHT_SCALE
+        if rbm.visible.bounded and rbm.hidden.bounded:
+            # Zero weights are a saddle, which a small RBM is slow to leave.
+            scale = min(0.3, max(scale, 5 / rbm.weight.numel() ** 0.5))
+        rbm.weight.add_(noise.normal(rbm.weight.shape), alpha=scale)
         rbm.base_bias.copy_(rbm.visible.field_for(data_mean))
         rbm.visible_bias.copy_(rbm.base_bias)
         rbm.hidden_bias.sub_(rbm.weight @ data_mean)

@@ -85,13 +85,9 @@ class Tempered(NegativePhase):
 
 def make_negative_phase(settings: RBMSettings, rbm: RBM, batch_size: int) -> NegativePhase:
     chains = batch_size if settings.chains == "auto" else settings.chains
-    match settings.algorithm:
-        case "cd":
-            return Contrastive()
-        case "pcd":
-            return Persistent(rbm, chains)
-        case "tempering":
-            return Tempered(rbm, chains, settings.temperatures)
+    if settings.algorithm == "tempering":
+        return Tempered(rbm, chains, settings.temperatures)
+    return Persistent(rbm, chains) if settings.algorithm == "pcd" else Contrastive()
 
 
 def _alternate(rbm: RBM, field: Tensor, k: int, noise: Noise) -> tuple[Tensor, Tensor]:

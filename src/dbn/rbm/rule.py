@@ -8,7 +8,6 @@ from dbn.rbm.units import Bernoulli
 from dbn.settings import RBMSettings
 
 _ACTIVITY_UPDATE = 0.1
-_SPARSITY_OF_BINARY_UNITS = 0.1
 
 
 class LearningRule:
@@ -57,8 +56,8 @@ class LearningRule:
         share[:rows] = rate / rows
 
         self.activity.lerp_(data[1].mean(0), _ACTIVITY_UPDATE)
-        if self.sparsity is not None:
-            hidden[:rows] += settings.sparsity_cost * (self.sparsity - self.activity)
+        if isinstance(settings.sparsity_target, float):
+            hidden[:rows] += settings.sparsity_cost * (settings.sparsity_target - self.activity)
         if settings.centre:
             visible -= self.data_mean
             hidden -= self.activity

@@ -1,7 +1,7 @@
 """The training loop of one RBM."""
 
 import math
-from typing import Any, Self
+from typing import Self
 
 import torch
 from torch import Tensor
@@ -13,6 +13,7 @@ from dbn.core.rows import Rows
 from dbn.core.trainer import EpochRecord, Trainer
 from dbn.errors import DivergenceError
 from dbn.rbm import health
+from dbn.rbm.defaults import resolve
 from dbn.rbm.model import RBM
 from dbn.rbm.negative import make_negative_phase
 from dbn.rbm.rule import LearningRule
@@ -37,20 +38,19 @@ class RBMTrainer(Trainer):
         name: str = "The RBM",
     ) -> None:
         super().__init__(settings.epochs, compute)
-        self.rbm, self.settings, self.seed, self.name = rbm, settings, seed, name
+        self.rbm, self.seed, self.name = rbm, seed, name
         self.rows = rows.to(compute.device)
-        self.batch_size = schedule.batch_size(settings.batch_size, len(rows))
         self._train_sample = self.rows.spread(_MONITORED_ROWS).take()
         self._validation_sample = (
             validation.to(compute.device).spread(_MONITORED_ROWS).take() if validation else None
         )
-        self.rate = (
-            safe_rate(rbm, self._train_sample, self.batch_size, settings.momentum)
-            if settings.learning_rate == "auto"
-            else settings.learning_rate
+        self.settings = resolve(settings, rbm, self._train_sample, len(rows))
+        self.rate, self.batch_size = (
+            float(self.settings.learning_rate),
+            int(self.settings.batch_size),
         )
-        self.negative = make_negative_phase(settings, rbm, self.batch_size)
-        self.rule = LearningRule(rbm, settings, self.rows.mean(), compute.dtype)
+        self.negative = make_negative_phase(self.settings, rbm, self.batch_size)
+        self.rule = LearningRule(rbm, self.settings, self.rows.mean(), compute.dtype)
 
     @classmethod
     def afresh(
@@ -67,12 +67,6 @@ class RBMTrainer(Trainer):
         noise = Noise(seed, "weights", device=compute.device)
         rbm = RBM.initial(*layouts, rows.to(compute.device).mean(), noise)
         return cls(rbm, rows, settings, seed, compute, validation, name)
-
-    def describe(self) -> dict[str, Any]:
-        """The settings, with what each `auto` came to."""
-        units = self.rbm.hidden.kind
-        resolved = {"units": units, "learning_rate": self.rate, "batch_size": self.batch_size}
-        return self.settings.model_dump() | resolved | {"sparsity_target": self.rule.sparsity}
 
     def state(self) -> dict[str, Tensor]:
         return self.rbm.tensors() | self.rule.state() | self.negative.state()
@@ -109,18 +103,3 @@ class RBMTrainer(Trainer):
     def _gibbs_steps(self, epoch: int) -> int:
         first, last = self.settings.k, self.settings.final_k or self.settings.k
         return round(first + (last - first) * epoch / max(1, self.epochs - 1))
-
-
-def safe_rate(rbm: RBM, sample: Tensor, batch_size: int, momentum: float) -> float:
-    """A rate that suits the unit types and the data.
-
-    Unbounded units do not saturate, so their steps must shrink with the variance along the
-    data's main direction, which sets the sharpest curvature of the likelihood. Momentum smooths
-    the steps, and so allows longer ones in total.
-    """
-    scale = (1 - momentum) * math.sqrt(min(1.0, batch_size / 100))
-    if rbm.visible.bounded and rbm.hidden.bounded:
-        return (0.5 if momentum else 0.2) * scale
-    centred = (sample - sample.mean(0)).cpu()
-    main_variance = float(torch.linalg.matrix_norm(centred, 2)) ** 2 / len(sample)
-    return scale * min(0.1, (2.0 if momentum else 0.5) / max(main_variance, 1.0))

@@ -2,6 +2,7 @@
 
 import shutil
 import tempfile
+import warnings
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -24,7 +25,8 @@ _NEEDED_TO_SERVE = ("mlflow", "numpy", "pandas", "pyarrow", "pydantic", "safeten
 
 def log_model(client: MlflowClient, run_id: str, folder: Path) -> None:
     """The model carries this package's code, so serving it needs only its listed requirements."""
-    with tempfile.TemporaryDirectory() as scratch:
+    # MLflow asks for an input example, which would copy a user's row into the store.
+    with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):
         stored, packed = Path(scratch, "dbn_model"), Path(scratch, "model")
         stored.mkdir()
         for name in (DESCRIPTION, WEIGHTS):

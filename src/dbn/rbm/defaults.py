@@ -1,0 +1,49 @@
+"""What each `auto` among an RBM's settings comes to, given its unit types and its data."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from dbn.core.schedule import batch_size
+from dbn.rbm.model import RBM
+from dbn.rbm.units import Bernoulli
+from dbn.settings import RBMSettings
+
+_SPARSITY_OF_BINARY_UNITS = 0.1
+
+
+def resolve(settings: RBMSettings, rbm: RBM, sample: Tensor, rows: int) -> RBMSettings:
+    bounded = rbm.visible.bounded and rbm.hidden.bounded
+    automatic = {
+        "units": rbm.hidden.kind,
+        "batch_size": batch_size("auto", rows),
+        "algorithm": "pcd" if bounded else "cd",  # long chains of unbounded units run away
+        "sparsity_target": _SPARSITY_OF_BINARY_UNITS if isinstance(rbm.hidden, Bernoulli) else None,
+    }
+    chosen = {key: value for key, value in automatic.items() if getattr(settings, key) == "auto"}
+    settings = settings.model_copy(update=chosen)
+    if settings.learning_rate != "auto":
+        return settings
+    step = _step_if_bounded(settings, rbm) if bounded else _step_if_unbounded(settings, rbm, sample)
+    for_batch = math.sqrt(min(1.0, int(settings.batch_size) / 100))
+    rate = float(f"{step * for_batch * (1 - settings.momentum):.2g}")
+    return settings.model_copy(update={"learning_rate": rate})
+
+
+def _step_if_bounded(settings: RBMSettings, rbm: RBM) -> float:
+    """Persistent chains must keep up with the model, which is harder the more units they have."""
+    for_few_inputs = min(3.0, max(1.0, math.sqrt(500 / rbm.visible.size)))
+    if settings.algorithm == "cd":
+        return 0.5 * for_few_inputs
+    return min(0.25, 100 / rbm.hidden.size) * for_few_inputs
+
+
+def _step_if_unbounded(settings: RBMSettings, rbm: RBM, sample: Tensor) -> float:
+    """These units do not saturate, so steps must shrink with the variance along the data's main
+    direction, which sets the sharpest curvature. Momentum allows longer ones in total."""
+    centred = (sample - sample.mean(0)).cpu()
+    main_variance = float(torch.linalg.matrix_norm(centred, 2)) ** 2 / len(sample)
+    longest = 0.5 if rbm.visible.bounded and not rbm.hidden.exact else 0.1
+    step = min(longest, (2.0 if settings.momentum >= 0.5 else 0.5) / max(main_variance, 1.0))
+    return step if settings.algorithm == "cd" or rbm.exact else step / 10

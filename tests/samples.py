@@ -1,0 +1,49 @@
+"""Made-up data, and the short way from a source to a prepared data set."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from dbn.data.dataset import Dataset
+from dbn.data.prepare import prepare
+from dbn.data.source import read_source
+from dbn.settings import DataSettings
+
+REPOSITORY = Path(__file__).parent.parent
+
+
+def customers(rows=120, seed=0, classes=("stays", "leaves")):
+    """Numbers, a flag and a category, from which the class mostly follows."""
+    random = np.random.default_rng(seed)
+    kind = random.integers(len(classes), size=rows)
+    return pd.DataFrame(
+        {
+            "age": 30 + 20 * kind + random.integers(-9, 10, rows),
+            "spend": (900 - 200.0 * kind + 80 * random.normal(size=rows)).round(2),
+            "plan": np.array(["basic", "plus", "pro"])[(kind + random.integers(2, size=rows)) % 3],
+            "paperless": random.choice(["yes", "no"], rows),
+            "outcome": np.array(classes)[kind],
+        }
+    )
+
+
+def prepared(source, downloads=None, **settings):
+    settings = DataSettings(source=str(source), **settings)
+    result = prepare(read_source(settings, downloads), settings)
+    rows = np.concatenate(list(result.encoded_chunks()))
+    return Dataset(result.info, rows, result.targets, result.groups)
+
+
+def prepared_table(table, folder, **settings):
+    table.to_csv(folder / "table.csv", index=False)
+    return prepared(folder / "table.csv", **{"target": "outcome"} | settings)
+
+
+def notes(dataset):
+    return "\n".join(dataset.info.notes)
+
+
+def idx_bytes(array):
+    sizes = b"".join(size.to_bytes(4) for size in array.shape)
+    return bytes([0, 0, 8, array.ndim]) + sizes + array.astype(np.uint8).tobytes()

@@ -1,0 +1,142 @@
+import numpy as np
+import pytest
+import torch
+from oracles import (
+    codes,
+    frequencies,
+    log_joint,
+    log_marginal,
+    patterns,
+    random_rbm,
+    states,
+    trained,
+)
+
+from dbn.belief.bound import unnormalised_bound
+from dbn.belief.labelled import LabelledDBN
+from dbn.belief.sampling import dreams, impute
+from dbn.belief.stack import Stack
+from dbn.belief.updown import UpDown, top_trainer
+from dbn.core.compute import CPU
+from dbn.core.noise import Noise
+from dbn.core.rows import Rows
+from dbn.rbm.likelihood import ais, exact_log_partition, log_partition, reverse_ais
+from dbn.settings import RBMSettings, UpDownSettings
+
+
+def log_mean_exp(values):
+    return float(values.logsumexp(0) - np.log(len(values)))
+
+
+@pytest.mark.parametrize("shape", [(6, 4), (3, 7)])
+def test_the_exact_partition_function_matches_the_joint_sum(shape):
+    rbm = random_rbm(*shape, scale=2)
+    assert exact_log_partition(rbm) == pytest.approx(
+        float(log_joint(rbm).logsumexp((0, 1))), abs=1e-4
+    )
+
+
+def test_a_gaussian_rbms_density_integrates_to_one():
+    rbm = random_rbm([("gaussian", 1)], 3)
+    rbm.visible.variance.fill_(0.5)
+    grid = torch.linspace(-15, 15, 3001)
+    density = (-rbm.free_energy(grid[:, None]) - exact_log_partition(rbm)).exp()
+    assert float(torch.trapezoid(density, grid)) == pytest.approx(1, abs=1e-4)
+
+
+@pytest.mark.parametrize("hidden", [5, 20])
+def test_ais_is_within_a_tenth_of_a_nat_on_trained_models(hidden):
+    data, _ = patterns(600, 30, flip=0.1)
+    rbm = trained(data, hidden, algorithm="pcd", epochs=30)
+    truth = exact_log_partition(rbm)
+    assert log_mean_exp(ais(rbm, 2000, 100, Noise(0))) == pytest.approx(truth, abs=0.1)
+    reverse = reverse_ais(rbm, torch.tensor(data[:200]), 2000, Noise(0)).mean()
+    assert float(reverse) == pytest.approx(truth, abs=0.2)
+
+
+@pytest.mark.parametrize("visible", [6, [("gaussian", 2), ("softmax", 4)]])
+def test_ais_with_large_weights_few_temperatures_and_many_chains(visible):
+    rbm = random_rbm(visible, 4, scale=3 if visible == 6 else 1)
+    estimate = log_mean_exp(ais(rbm, 10, 100_000, Noise(0)))
+    assert estimate == pytest.approx(exact_log_partition(rbm), abs=0.05)
+
+
+def test_an_estimate_has_an_interval_and_is_doubted_when_the_directions_disagree():
+    data, _ = patterns(600, 60, flip=0.2)
+    rbm, rows = trained(data, 24, algorithm="pcd", epochs=30), torch.tensor(data)
+    careful, hasty = (log_partition(rbm, rows, steps, 50, Noise(0)) for steps in (1500, 1))
+    assert careful.low < careful.value < careful.high and not careful.doubtful
+    assert hasty.doubtful and hasty.effective_chains < careful.effective_chains <= 50
+
+
+def test_the_bound_is_the_likelihood_less_the_kl_term():
+    lower, top, v = random_rbm(4, 3, seed=1), random_rbm(3, 2, seed=2), states(4)
+    log_p = log_joint(lower).log_softmax(0) + log_marginal(top)
+    log_q = log_joint(lower).log_softmax(1)
+    kl = (log_q.exp() * (log_q - log_p.log_softmax(1))).sum(1)
+    draws = unnormalised_bound(Stack((lower, top)), v.repeat(50_000, 1), Noise(0))
+    bound = draws.view(-1, len(v)).mean(0) - exact_log_partition(top)
+    torch.testing.assert_close(bound, log_p.logsumexp(1) - kl, atol=0.03, rtol=0)
+    assert kl.min() > 0.05
+
+
+def test_samples_of_a_stack_follow_its_enumerated_distribution():
+    lower, top, noise = random_rbm(4, 3, seed=1), random_rbm(3, 2, seed=2), Noise(0)
+    truth = (log_joint(lower).log_softmax(0) + log_marginal(top)).logsumexp(1).exp()
+    samples = noise.coins(dreams(Stack((lower, top)), 40_000, 40, noise)[-1])
+    torch.testing.assert_close(frequencies(samples), truth, atol=0.01, rtol=0)
+
+
+@pytest.fixture(scope="module")
+def all_or_nothing():
+    return trained(np.float32([[0] * 4, [1] * 4] * 100), epochs=100, sparsity_target=None)
+
+
+def test_samples_cover_both_binary_modes(all_or_nothing):
+    shares = frequencies(dreams(Stack((all_or_nothing,)), 1000, 200, Noise(0))[-1].round())
+    assert shares[0] > 0.2 and shares[-1] > 0.2 and shares[0] + shares[-1] > 0.9
+
+
+def test_samples_cover_both_gaussian_clusters():
+    random = np.random.default_rng(0)
+    data = np.float32(random.choice([-1, 1], (400, 1)) + 0.2 * random.normal(size=(400, 2)))
+    rbm = trained(data, 8, visible=[("gaussian", 2)], epochs=100, k=3, sparsity_target=None)
+    position = dreams(Stack((rbm,)), 1000, 200, Noise(0))[-1].mean(1)
+    assert (position > 0.5).float().mean() > 0.25 and (position < -0.5).float().mean() > 0.25
+
+
+def test_imputation_fills_the_gap_and_leaves_the_rest(all_or_nothing):
+    rows = torch.tensor([[1, 1, 1, 0.5], [0, 0, 0, 0.5]])
+    filled = impute(all_or_nothing, rows, rows != 0.5, 100, Noise(0))
+    assert filled.round().tolist() == [[1] * 4, [0] * 4]
+    assert torch.equal(filled[:, :3], rows[:, :3])
+
+
+def test_imputation_is_the_enumerated_conditional():
+    rbm, rows = random_rbm(4, 3), torch.tensor([[1, 0, 1, 0.5]]).repeat(2000, 1)
+    truth = log_marginal(rbm)[codes(torch.tensor([[1.0, 0, 1, 0], [1, 0, 1, 1]]))].softmax(0)[1]
+    filled = impute(rbm, rows, rows != 0.5, 40, Noise(0))
+    assert float(filled[:, 3].mean()) == pytest.approx(float(truth), abs=0.01)
+
+
+def test_up_down_unties_the_weights_and_gives_samples_of_the_class_asked_for():
+    data, which = patterns(300, 18)
+    lower = trained(data, 12)
+    stack = Stack((lower, trained(lower.hidden_mean(torch.tensor(data)).numpy(), 16)))
+    dbn = LabelledDBN.from_stack(stack, torch.full((3,), 1 / 3))
+    examples = Rows.of(data), Rows.of(which[:, None])
+    top = top_trainer(dbn, *examples, RBMSettings(epochs=40, algorithm="pcd"), 0, CPU)
+    top.finish()
+    UpDown(dbn, top, *examples, UpDownSettings(epochs=10)).finish()
+
+    assert not torch.equal(dbn.recognition.layers[0].weight, dbn.generative.layers[0].weight)
+    probabilities = dbn.class_probabilities(torch.tensor(data))
+    assert (probabilities.argmax(1).numpy() == which).mean() > 0.97
+    hidden = dbn.recognition.up(torch.tensor(data))
+    energies = [dbn.top.free_energy(dbn.joined(hidden, torch.full((300,), k))) for k in range(3)]
+    torch.testing.assert_close(
+        probabilities, torch.stack(energies, 1).neg().softmax(1), atol=1e-4, rtol=0
+    )
+    asked = torch.arange(3).repeat(50)
+    drawn = dbn.dream(asked, 100, Noise(0)).view(150, 6, 3).mean(1).argmax(1)
+    assert (drawn == asked).float().mean() > 0.9

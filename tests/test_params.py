@@ -1,0 +1,100 @@
+import re
+
+import pytest
+from samples import REPOSITORY
+
+from dbn import settings
+from dbn.errors import DBNError
+from dbn.project import params as schema
+from dbn.project.fingerprint import modules_used
+from dbn.project.params import read_params
+from dbn.project.plan import make_plans, warnings
+
+DEFAULT = (REPOSITORY / "params.yaml").read_text()
+
+
+def edited(folder, old="", new=""):
+    assert old in DEFAULT
+    (folder / "params.yaml").write_text(DEFAULT.replace(old, new, 1))
+    return read_params(folder / "params.yaml")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("epochs: 50", "epoch: 50", "rbm.epoch is not a setting. Did you mean epochs?"),
+        ("hidden: 1000", "hiden: 1000", "layers.rbm3.hiden is not a setting. Did you mean hidden?"),
+        ("random: {", "rando: {", "arms.rando is not a setting. Did you mean random?"),
+        ("epochs: 50", "epochs: 0", "rbm.epochs is 0, but should be greater than or equal to 1."),
+        ("epochs: 50", "epochs: true", "rbm.epochs is True"),
+        ("k: 1", "centre: no", "rbm.centre is 'no', but should be a valid boolean."),
+        ("rate: auto", "rate: fast", "should be a valid number or 'auto'."),
+        ("rate: auto", "rate: .nan", "rbm.learning_rate is nan"),
+        ("hidden: 1000", "hidden: 1000000000", "less than or equal to 100000"),
+        ("input: rbm2", "input: rbm9", "layers.rbm3.input: there is no layer 'rbm9'"),
+        ("input: data", "input: rbm3", "feed each other in a circle"),
+        (", input: rbm1", "", "layers.rbm2.input is missing"),
+        ("{hidden: 500, input: rbm1}", "1000", "like `rbm1: {hidden: 500, input: data}`"),
+        ("top: rbm3", "top: rbm4", "top: there is no layer 'rbm4'"),
+        ("rbm3: {", "a b: {", "rename 'a b'"),
+        ("random: {", "random: {seeds: 2, ", "Set `seeds` under finetune only"),
+        ("top: rbm3", "top: rbm3\ntop: rbm2", "duplicate key"),
+        ("  epochs: 50", "\tepochs: 50", "line 11"),
+    ],
+)
+def test_a_mistake_gets_one_message(tmp_path, old, new, message):
+    with pytest.raises(DBNError, match=re.escape(message)) as caught:
+        edited(tmp_path, old, new)
+    assert "params.yaml" in str(caught.value) and "\n" not in str(caught.value)
+
+
+def test_overrides_apply_to_their_own_layer_and_numbers_read_as_dvc_reads_them(tmp_path):
+    params = edited(tmp_path, "input: rbm1", "input: rbm1, learning_rate: 1e-3")
+    assert [params.rbm_for(name).learning_rate for name in params.layers] == ["auto", 0.001, "auto"]
+
+
+def test_a_layer_above_the_top_gets_a_warning(tmp_path):
+    (warning,) = warnings(edited(tmp_path, "top: rbm3", "top: rbm2"))
+    assert warning.startswith("rbm3 is trained, but the network leaves it out")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "changed", "spared"),
+    [
+        ("epochs: 50", "epochs: 9", "pretrain@rbm1", ["finetune@random", "prepare", "reference"]),
+        ("seed: 0", "seed: 1", "finetune@random", ["prepare"]),
+        (
+            "labels: all",
+            "labels: 50",
+            "finetune@pretrained",
+            ["prepare", "pretrain@rbm1", "generate"],
+        ),
+        ("random: {", "random: {epochs: 3, ", "finetune@random", ["finetune@random_relu"]),
+    ],
+)
+def test_a_setting_reaches_only_the_stages_it_can_change(tmp_path, old, new, changed, spared):
+    before, after = (
+        {plan.stage: plan for plan in make_plans(edited(tmp_path, *edit))}
+        for edit in ((), (old, new))
+    )
+    assert before[changed] != after[changed]
+    assert all(before[stage] == after[stage] for stage in spared)
+
+
+def test_report_code_is_no_part_of_any_training_stage():
+    def used(stage):
+        paths = modules_used(REPOSITORY / "pipeline" / f"{stage}.py")
+        return {f"{path.parent.name}/{path.name}" for path in paths}
+
+    assert {"rbm/rule.py", "core/noise.py", "rbm/health.py"} <= used("pretrain")
+    assert "report/index.html.jinja" in used("compare")
+    assert "finetune/trainer.py" not in used("pretrain") | used("prepare")
+    for stage in ("prepare", "pretrain", "finetune", "reference", "generate"):
+        assert not [name for name in used(stage) if name.startswith(("report/", "cli/"))]
+
+
+def test_every_key_is_documented():
+    manual = (REPOSITORY / "docs/params.md").read_text()
+    sections = (schema.Params, schema.DataParams, schema.LayerParams, settings.FinetuneSettings)
+    for section in (*sections, settings.GenerateSettings, settings.UpDownSettings):
+        assert not [key for key in section.model_fields if f"`{key}`" not in manual]
