@@ -27,6 +27,7 @@ def finetune(stage: Stage, plan: FinetunePlan) -> Run:
     compute = Compute.resolve(plan.device, plan.precision)
     arm = Arm(plan.arm, start, plan.finetune, plan.labels, compute)
     result = arm.run(dataset, plan.seed, stage.train)
+    stage.end_teamwork()
 
     Predictor(encoder, target, result.network, list(plan.layers)).save(stage.out)
     np.save(stage.out / "test_scores.npy", result.scores)

@@ -36,6 +36,7 @@ def pretrain(stage: Stage, plan: PretrainPlan) -> Run:
         plan.layer,
     )
     stage.train(trainer, plan.layer)
+    stage.end_teamwork()
 
     rbm, curves = trainer.rbm.copy(CPU.device), as_curves(trainer.history)
     warnings = health.warnings(plan.layer, trainer.history, rbm.visible.size)

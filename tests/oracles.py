@@ -75,3 +75,8 @@ def trained(data, hidden=4, **settings):
 
 def same_tensors(first, second):
     return first.keys() == second.keys() and all(torch.equal(first[k], second[k]) for k in first)
+
+
+def step_on(rule, data, model, rate=0.1):
+    visible = torch.cat([data, model])
+    rule.update(visible, rule.rbm.hidden_mean(visible), len(data), rate)

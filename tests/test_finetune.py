@@ -109,7 +109,7 @@ def test_class_weights_make_each_class_count_equally():
     targets = np.array([[0]] * 9 + [[1]])
     task = Classify(2, balanced=True).fitted_to(Rows.of(targets))
     outputs = torch.zeros(10, 2, requires_grad=True)
-    task.training_loss(outputs, torch.tensor(targets), 0.0).backward()
+    task.training_losses(outputs, torch.tensor(targets), 0.0).sum().backward()
     assert outputs.grad.sum(0).tolist() == pytest.approx([0, 0], abs=1e-6)
 
 

@@ -12,12 +12,13 @@ from oracles import (
     random_rbm,
     same_tensors,
     states,
+    step_on,
     trained,
     trainer_for,
 )
 from sklearn.neural_network import BernoulliRBM
 
-from dbn.core.compute import Compute
+from dbn.core.compute import CPU, Compute
 from dbn.core.noise import Noise
 from dbn.errors import DBNError, DivergenceError
 from dbn.rbm import health
@@ -88,8 +89,8 @@ def test_training_lowers_the_exact_kl_divergence(algorithm, centre):
 def test_the_centred_step_is_autograds_on_the_centred_energy():
     rbm, (data, model) = random_rbm(5, 3), Noise(0).coins(torch.full((2, 7, 5), 0.4))
     settings = RBMSettings(momentum=0.0, weight_decay=0.0, sparsity_target=None)
-    start, rule = rbm.copy(), LearningRule(rbm, settings, data.mean(0), torch.float32)
-    rule.update((data, rbm.hidden_mean(data)), (model, rbm.hidden_mean(model)), rate=0.1)
+    start, rule = rbm.copy(), LearningRule(rbm, settings, data.mean(0), CPU)
+    step_on(rule, data, model)
 
     mu, lam = rule.data_mean, rule.activity
     w = start.weight.clone().requires_grad_()
@@ -107,16 +108,19 @@ def test_the_centred_step_is_autograds_on_the_centred_energy():
     torch.testing.assert_close(rbm.hidden_bias, c - w @ mu)
 
 
-def test_momentum_and_decay_match_torch_sgd():
+@pytest.mark.parametrize("momentum", [0.0, 0.8])
+def test_momentum_and_decay_match_torch_sgd(momentum):
     rbm, (data, model) = random_rbm(5, 3), Noise(0).coins(torch.full((2, 7, 5), 0.4))
-    settings = RBMSettings(momentum=0.8, weight_decay=0.1, centre=False, sparsity_target=None)
-    twin, rule = rbm.copy(), LearningRule(rbm, settings, data.mean(0), torch.float32)
+    settings = RBMSettings(momentum=momentum, weight_decay=0.1, centre=False, sparsity_target=None)
+    twin, rule = rbm.copy(), LearningRule(rbm, settings, data.mean(0), CPU)
     weight, *biases = (
         t.requires_grad_() for t in (twin.weight, twin.visible_bias, twin.hidden_bias)
     )
-    sgd = torch.optim.SGD([{"params": [weight], "weight_decay": 0.1}, {"params": biases}], 0.1, 0.8)
+    sgd = torch.optim.SGD(
+        [{"params": [weight], "weight_decay": 0.1}, {"params": biases}], 0.1, momentum
+    )
     for _ in range(4):
-        rule.update((data, rbm.hidden_mean(data)), (model, rbm.hidden_mean(model)), rate=0.1)
+        step_on(rule, data, model)
         sgd.zero_grad()
         (twin.free_energy(data).mean() - twin.free_energy(model).mean()).backward()
         sgd.step()
@@ -156,8 +160,8 @@ def test_the_gradient_ignores_how_many_rows_and_chains_there_are(data_copies, mo
 
     def step(data, model):
         rbm = random_rbm(5, 3)
-        rule = LearningRule(rbm, RBMSettings(), data.mean(0), torch.float32)
-        rule.update((data, rbm.hidden_mean(data)), (model, rbm.hidden_mean(model)), 0.1)
+        rule = LearningRule(rbm, RBMSettings(), data.mean(0), CPU)
+        step_on(rule, data, model)
         return rbm.tensors()
 
     copied = step(data.repeat(data_copies, 1), model.repeat(model_copies, 1))

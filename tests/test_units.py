@@ -5,8 +5,9 @@ import itertools
 import numpy as np
 import pytest
 import torch
-from oracles import random_rbm, trainer_for
+from oracles import random_rbm, step_on, trainer_for
 
+from dbn.core.compute import CPU
 from dbn.core.noise import Noise
 from dbn.errors import DBNError
 from dbn.rbm.likelihood import log_partition
@@ -70,8 +71,8 @@ def test_hand_gradients_match_autograd(visible, hidden):
     gradients = torch.autograd.grad(gain, leaves)
 
     plain = {"momentum": 0.0, "weight_decay": 0.0, "centre": False, "sparsity_target": None}
-    rule = LearningRule(rbm, RBMSettings(**plain), data.mean(0), torch.float32)
-    rule.update((data, rbm.hidden_mean(data)), (model, rbm.hidden_mean(model)), rate=0.1)
+    rule = LearningRule(rbm, RBMSettings(**plain), data.mean(0), CPU)
+    step_on(rule, data, model)
     moved = (rbm.weight, rbm.visible_bias, rbm.hidden_bias)
     for after, before, gradient in zip(moved, leaves, gradients, strict=True):
         torch.testing.assert_close(after, before + 0.1 * gradient)
@@ -84,7 +85,7 @@ def test_the_variance_step_matches_autograd():
     twin = Gaussian(3)
     twin.variance = log_variance.exp()
     (gradient,) = torch.autograd.grad((twin.energy(model) - twin.energy(data)).mean(), log_variance)
-    units.learn(data, model, 0.1)
+    units.learn((data**2 - model**2).mean(0), 0.1)
     torch.testing.assert_close(units.variance.log(), log_variance + 0.1 * gradient)
 
 

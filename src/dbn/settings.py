@@ -36,6 +36,11 @@ class RunSettings(Settings):
     precision: Precision = "auto"
 
 
+class DistributedSettings(Settings):
+    processes: Annotated[int, Field(ge=1, le=256)] = 1
+    nodes: Annotated[int, Field(ge=1, le=256)] = 1
+
+
 class DataSettings(Settings):
     """How a source becomes rows."""
 

@@ -46,8 +46,8 @@ class UpDown(Trainer):
         return self.dbn.tensors() | self.top.rule.state() | self.top.negative.state()
 
     def run_epoch(self, epoch: int) -> EpochRecord:
-        noise = Noise(self.top.seed, "up-down", epoch, device=self.compute.device)
-        order, size = noise.host.permutation(len(self.rows)), self.top.batch_size
+        noise, size = self.noise(self.top.seed + 1, epoch), self.top.batch_size
+        order = self.order(self.top.seed + 1, epoch, len(self.rows))
         updates = math.ceil(len(order) / size)
         batches = zip(self.rows.batches(order, size), self.labels.batches(order, size), strict=True)
         for step, (rows, labels) in enumerate(batches, start=epoch * updates):

@@ -55,7 +55,7 @@ def impute(source: Path, out: Path, model: Path, seed: int) -> None:
     require_writable(
         out, TABLE_SUFFIXES if isinstance(encoder, TableEncoder) else (".npy",), source
     )
-    given = _read(source, encoder).features
+    given = _read(source, encoder, as_written=True).features
     guesses = belief.impute(given, seed)
     if isinstance(encoder, ArrayEncoder):
         filled = encoder.decode(guesses).reshape(given.shape).astype(given.dtype)
@@ -117,8 +117,8 @@ def _belief(model: Path) -> Belief:
     return loaded
 
 
-def _read(source: Path, encoder: ArrayEncoder | TableEncoder) -> RawData:
-    raw = read_inputs(source, encoder)
+def _read(source: Path, encoder: ArrayEncoder | TableEncoder, as_written: bool = False) -> RawData:
+    raw = read_inputs(source, encoder, as_written)
     columns = encoder.columns if isinstance(encoder, TableEncoder) else []
     for column in columns:
         if not isinstance(column, Category) or column.name not in raw.features:

@@ -1,5 +1,6 @@
 """One way to read rows, whether they are dense, memory-mapped, sparse or computed on demand."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -8,6 +9,8 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+
+from dbn.core.team import ALONE, Team
 
 Index = NDArray[np.intp]
 
@@ -56,18 +59,20 @@ class Rows:
             rows = transform(rows)
         return rows.to(self.device, torch.float32)
 
-    def chunks(self, order: Index | None = None, multiple_of: int = 1) -> Iterator[Tensor]:
+    def chunks(self, multiple_of: int = 1) -> Iterator[Tensor]:
         """All rows, in pieces small enough to hold."""
         size = min(_CHUNK_ROWS, _CHUNK_CELLS // self.width)
         size = max(1, size // multiple_of) * multiple_of
         for start in range(0, len(self), size):
-            piece = slice(start, start + size)
-            yield self.take(piece if order is None else order[piece])
+            yield self.take(slice(start, start + size))
 
-    def batches(self, order: Index, size: int) -> Iterator[Tensor]:
-        """Every row once; only the last batch may be short."""
-        for chunk in self.chunks(order, multiple_of=size):
-            yield from chunk.split(size)
+    def batches(self, order: Index, size: int, team: Team = ALONE) -> Iterator[Tensor]:
+        """This rank's part of each batch. Every row comes once; only the last batch is short."""
+        mine, each = self.subset(order[team.rank :: team.size]), size // team.size
+        for chunk in mine.chunks(multiple_of=each) if mine else ():
+            yield from chunk.split(each)
+        if math.ceil(len(mine) / each) < math.ceil(len(order) / size):
+            yield self.take(slice(1))[:0]  # the others would wait for this rank for ever
 
     def mean(self) -> Tensor:
         return torch.stack([chunk.sum(0) for chunk in self.chunks()]).sum(0) / len(self)

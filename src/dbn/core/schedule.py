@@ -7,9 +7,13 @@ from dbn.settings import Auto, Schedule
 _WARM_UP = 0.2
 
 
-def batch_size(requested: int | Auto, rows: int) -> int:
-    """`auto` is 100, or less where that would leave an epoch under ten updates."""
-    return min(100, max(1, math.ceil(rows / 10))) if requested == "auto" else requested
+def batch_size(requested: int | Auto, rows: int, ranks: int = 1) -> int:
+    """`auto` is 100, or less where that would leave an epoch under ten updates.
+
+    The size is that of all ranks together, rounded up so that they can share it evenly.
+    """
+    size = min(100, max(1, math.ceil(rows / 10))) if requested == "auto" else requested
+    return ranks * math.ceil(min(size, rows) / ranks)
 
 
 def rate_factor(schedule: Schedule, step: int, steps: int) -> float:

@@ -3,12 +3,16 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from dbn.core.compute import Compute
+from dbn.core.noise import Noise
 
 EpochRecord = dict[str, float]
+CHAINS = "chains"  # the one entry of a state that differs from rank to rank
 
 
 class Trainer(ABC):
@@ -23,6 +27,13 @@ class Trainer(ABC):
     @abstractmethod
     def state(self) -> dict[str, Tensor]:
         """The live tensors that, with the history, decide every later epoch."""
+
+    def order(self, seed: int, epoch: int, rows: int) -> NDArray[np.intp]:
+        """The same on every rank, and for every model with this seed."""
+        return Noise(seed, "order", epoch).host.permutation(rows)
+
+    def noise(self, seed: int, epoch: int) -> Noise:
+        return Noise(seed, "epoch", epoch, self.compute.team.rank, device=self.compute.device)
 
     def run(self) -> Iterator[EpochRecord]:
         """Train the epochs that remain."""

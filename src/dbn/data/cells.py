@@ -42,10 +42,12 @@ def as_numbers(column: Any, remedy: str = "") -> NDArray[np.float64]:
         numbers = column.to_numpy(float, na_value=np.nan)
         wrong = np.isinf(numbers)
     else:
-        cells = as_levels(column)
-        parsed = cells.where(cells.str.fullmatch(NUMBER))
-        numbers = parsed.astype("float64[pyarrow]").to_numpy(float, na_value=np.nan)
-        wrong = ~np.isfinite(numbers) & (cells != "").to_numpy()
+        cells = as_text(column)
+        plain = cells.str.fullmatch(NUMBER).to_numpy(bool)
+        numbers = cells.where(plain).astype("float64[pyarrow]").to_numpy(float, na_value=np.nan)
+        wrong = np.isinf(numbers)
+        if not plain.all():
+            wrong[~plain] = as_levels(cells[~plain]) != ""
     if wrong.any():
         first = int(wrong.argmax())
         raise DBNError(

@@ -98,6 +98,10 @@ class TableEncoder(BaseModel):
             layout += blocks if kind == "softmax" else [(kind, len(blocks))]
         return layout
 
+    @property
+    def number_names(self) -> list[str]:
+        return [column.name for column in self.columns if isinstance(column, Number)]
+
     def known(self, table: Any) -> NDArray[np.bool_]:
         """Which units stand for a cell that is present."""
         known = np.stack([column.known(table[column.name]) for column in self.columns], axis=1)

@@ -14,6 +14,7 @@ from dbn.errors import DBNError
 from dbn.settings import Auto, Column
 
 MAX_LEVELS = 1000
+OR_CATEGORICAL = "; if the column holds categories, list it under data.categorical"
 _ID_NAME = re.compile(r"(?i:(.*[_ .])?id|index|unnamed: 0)|.*[a-z]I[dD]")
 _ID_LIKE_SHARE = 0.9
 _FEWEST_ROWS_TO_TELL = 20
@@ -38,8 +39,7 @@ def typed(table: Any, categorical: set[str], notes: list[str]) -> Any:
     kept = {}
     for name in table.columns:
         if name not in categorical and cells.holds_numbers(table[name]):
-            remedy = "; if the column holds categories, list it under data.categorical"
-            numbers = cells.as_numbers(table[name], remedy)
+            numbers = cells.as_numbers(table[name], OR_CATEGORICAL)
             if _is_numeric_id(name, numbers, notes):
                 continue
             kept[name] = numbers
@@ -53,15 +53,17 @@ def typed(table: Any, categorical: set[str], notes: list[str]) -> Any:
                     f"{MAX_LEVELS:,} for categories. List it under data.drop, or merge its values."
                 )
             kept[name] = text
-    return type(table)(kept, index=table.index)
+    return type(table)(kept, index=table.index, copy=False)
 
 
-def fit_encoder(train: Any, units: NumberUnits | Auto, notes: list[str]) -> TableEncoder:
-    """The encoder for a typed table's training rows."""
+def fit_encoder(
+    table: Any, train: Any, units: NumberUnits | Auto, notes: list[str]
+) -> TableEncoder:
+    """The encoder for the rows `train` of a typed table."""
     columns: list[Number | Category | Gap] = []
     constant = []
-    for name in train.columns:
-        column = train[name]
+    for name in table.columns:
+        column = table[name].iloc[train]
         numeric = column.dtype.kind == "f"
         present = column.dropna() if numeric else column[column != ""]
         varies, has_gaps = present.nunique() > 1, 0 < len(present) < len(column)
@@ -75,7 +77,7 @@ def fit_encoder(train: Any, units: NumberUnits | Auto, notes: list[str]) -> Tabl
     if not columns:
         raise DBNError("No column is left to learn from. Check data.drop and data.target.")
     notes += _describe(columns)
-    names = [name for name in train.columns if name not in constant]
+    names = [name for name in table.columns if name not in constant]
     order = ("gaussian", "bernoulli", "softmax")
     return TableEncoder(names=names, columns=sorted(columns, key=lambda c: order.index(c.block[0])))
 

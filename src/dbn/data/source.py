@@ -14,6 +14,7 @@ import numpy as np
 from dbn.data.encoder import ArrayEncoder, TableEncoder
 from dbn.data.raw import TEST, TRAIN, UNLABELLED, VALIDATION, RawData, Stacked
 from dbn.data.readers import arrays, cards, idx, images, tables
+from dbn.data.readers.spill import gather
 from dbn.errors import DBNError
 from dbn.settings import DataSettings
 
@@ -35,13 +36,19 @@ def read_source(settings: DataSettings, downloads: Path) -> RawData:
         return raw
 
 
-def read_inputs(path: Path, encoder: ArrayEncoder | TableEncoder) -> RawData:
-    """New rows for a trained model, with their columns as the file has them."""
+def read_inputs(
+    path: Path, encoder: ArrayEncoder | TableEncoder, as_written: bool = False
+) -> RawData:
+    """New rows for a trained model, with every column of the file.
+
+    `as_written` keeps a long table's numbers as text, and so in memory.
+    """
     with _reading(path):
         if isinstance(encoder, TableEncoder):
             if not tables.is_table_file(path):
                 raise DBNError(f"The model takes a table, which {path} is not. Give a CSV file.")
-            return RawData.of(tables.read_frame(path, "auto", set(encoder.names), []))
+            blocks = tables.read_blocks(path, "auto", set(encoder.names), [])
+            return RawData.of(gather(blocks, [] if as_written else encoder.number_names))
         if path.suffix.lower() in _ARRAY_SUFFIXES:
             return arrays.read_arrays(path)
         if "idx3-ubyte" in path.name:

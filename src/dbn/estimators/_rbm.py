@@ -13,6 +13,7 @@ from torch import Tensor
 from dbn.belief.stack import hidden_layout
 from dbn.core.compute import CPU
 from dbn.core.noise import Noise
+from dbn.core.trainer import CHAINS
 from dbn.data.encoder import ArrayEncoder
 from dbn.errors import DBNError
 from dbn.estimators._base import StackTransformer, checked, encoded_rows, layer_names
@@ -201,5 +202,5 @@ class RBMTransformer(StackTransformer):
         rbm = trainer.rbm.copy(CPU.device)
         self._model = Belief(encoder).plus(rbm, LayerInfo(name=layer_names(1)[0]))
         idle = torch.zeros(trainer.batch_size, rbm.hidden.size)
-        chains = trainer.negative.state().get("chains", idle)[: trainer.batch_size].cpu()
+        chains = trainer.negative.state().get(CHAINS, idle)[: trainer.batch_size].cpu()
         self.h_samples_ = rbm.hidden.sample(chains, Noise(trainer.seed)).numpy()

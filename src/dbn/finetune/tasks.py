@@ -7,7 +7,7 @@ from typing import Self
 
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy, mse_loss
+from torch.nn.functional import cross_entropy
 
 from dbn.belief.stack import Stack
 from dbn.core.noise import Noise
@@ -52,7 +52,7 @@ class Task(ABC):
         return self
 
     @abstractmethod
-    def training_loss(self, outputs: Tensor, targets: Tensor, smoothing: float) -> Tensor: ...
+    def training_losses(self, outputs: Tensor, targets: Tensor, smoothing: float) -> Tensor: ...
 
     @abstractmethod
     def predict(self, outputs: Tensor) -> Tensor: ...
@@ -83,12 +83,10 @@ class Classify(Task):
             return self
         return type(self)(self.outputs, True, self._weights(targets.take()[:, 0].long()))
 
-    def training_loss(self, outputs: Tensor, targets: Tensor, smoothing: float) -> Tensor:
+    def training_losses(self, outputs: Tensor, targets: Tensor, smoothing: float) -> Tensor:
         classes = targets[:, 0].long()
         losses = cross_entropy(outputs, classes, label_smoothing=smoothing, reduction="none")
-        if self.class_weights is not None:
-            losses = losses * self.class_weights[classes]
-        return losses.mean()
+        return losses if self.class_weights is None else losses * self.class_weights[classes]
 
     def predict(self, outputs: Tensor) -> Tensor:
         return outputs.softmax(-1)
@@ -117,8 +115,8 @@ class Regress(Task):
     metric = "rmse"
     outputs = 1
 
-    def training_loss(self, outputs: Tensor, targets: Tensor, smoothing: float) -> Tensor:
-        return mse_loss(outputs, targets)
+    def training_losses(self, outputs: Tensor, targets: Tensor, smoothing: float) -> Tensor:
+        return self.row_losses(outputs, targets)
 
     def predict(self, outputs: Tensor) -> Tensor:
         return outputs
@@ -150,8 +148,8 @@ class Reconstruct(Task):
     def fitted_to(self, targets: Rows) -> Self:
         return type(self)(self.units.layout(), targets.device)
 
-    def training_loss(self, outputs: Tensor, targets: Tensor, smoothing: float) -> Tensor:
-        return -self.units.log_probability(targets, outputs).mean()
+    def training_losses(self, outputs: Tensor, targets: Tensor, smoothing: float) -> Tensor:
+        return -self.units.log_probability(targets, outputs)
 
     def predict(self, outputs: Tensor) -> Tensor:
         return self.units.mean(outputs)

@@ -5,17 +5,18 @@ from collections.abc import Iterator
 
 import torch
 from torch import Tensor
-from torch.optim.adamw import adamw
 
 from dbn.core import schedule
 from dbn.core.compute import Compute
-from dbn.core.noise import Noise
 from dbn.core.trainer import EpochRecord, Trainer
 from dbn.errors import DivergenceError
 from dbn.finetune.network import Network
+from dbn.finetune.optimiser import AdamW
 from dbn.finetune.tasks import Examples, Task
 from dbn.rbm.units import Layout, make_units
 from dbn.settings import FinetuneSettings
+
+_LARGEST_LOSS = 1e8
 
 
 class Finetuner(Trainer):
@@ -41,8 +42,8 @@ class Finetuner(Trainer):
         self.validation = validation.to(compute.device) if validation else None
         self.task = task.fitted_to(self.train.targets)
         self.network, self.best = network.copy(compute.device), network.copy(compute.device)
-        self.batch_size = schedule.batch_size(settings.batch_size, len(train))
-        self.optimiser = _AdamW(self.network, settings)
+        self.batch_size = schedule.batch_size(settings.batch_size, len(train), compute.team.size)
+        self.optimiser = AdamW(self.network, settings, compute.team)
 
     @property
     def best_epoch(self) -> int:
@@ -55,7 +56,7 @@ class Finetuner(Trainer):
 
     def run_epoch(self, epoch: int) -> EpochRecord:
         record = {"train_loss": self._train(epoch)}
-        if not math.isfinite(record["train_loss"]):
+        if not record["train_loss"] < _LARGEST_LOSS:
             raise DivergenceError(self.name, epoch + 1, self.settings.learning_rate)
         if self.validation:
             losses = row_losses(self.network, self.task, self.validation)
@@ -73,77 +74,35 @@ class Finetuner(Trainer):
         return min(latest_first, key=lambda epoch: history[epoch]["validation"])
 
     def _train(self, epoch: int) -> float:
-        settings, (device, dtype) = self.settings, (self.compute.device, self.compute.dtype)
+        settings, team = self.settings, self.compute.team
         dropout = (float(settings.input_dropout), float(settings.dropout))
-        noise = Noise(self.seed, "epoch", epoch, device=device)
-        order = noise.host.permutation(len(self.train))
+        noise, order = self.noise(self.seed, epoch), self.order(self.seed, epoch, len(self.train))
         updates = math.ceil(len(order) / self.batch_size)
         batches = zip(
-            self.train.inputs.batches(order, self.batch_size),
-            self.train.targets.batches(order, self.batch_size),
+            self.train.inputs.batches(order, self.batch_size, team),
+            self.train.targets.batches(order, self.batch_size, team),
             strict=True,
         )
-        total = torch.zeros((), device=device)
+        total = torch.zeros((), device=self.compute.device)
         for step, (inputs, targets) in enumerate(batches, start=epoch * updates):
-            outputs = self.network.with_dropout(inputs.to(dtype), dropout, noise)
-            loss = self.task.training_loss(outputs.float(), targets, settings.label_smoothing)
+            outputs = self.network.with_dropout(inputs.to(self.compute.dtype), dropout, noise)
+            loss = self.task.training_losses(
+                outputs.float(), targets, settings.label_smoothing
+            ).sum()
             factor = schedule.rate_factor(settings.schedule, step, settings.epochs * updates)
-            self.optimiser.descend(loss, settings.learning_rate * factor)
-            total += loss.detach() * len(inputs)
-        return float(total) / len(order)
-
-
-class _AdamW:
-    """torch's fused kernel, without the optimiser class, whose first use imports the compiler."""
-
-    def __init__(self, network: Network, settings: FinetuneSettings) -> None:
-        self.settings = settings
-        self.parameters = [tensor.requires_grad_() for tensor in network.tensors().values()]
-        self.pretrained = [layer.pretrained for layer in network.layers for _ in range(2)]
-        self.means = [torch.zeros_like(tensor) for tensor in self.parameters]
-        self.squares = [torch.zeros_like(tensor) for tensor in self.parameters]
-        self.steps = [tensor.new_zeros(()) for tensor in self.parameters]
-
-    def state(self) -> dict[str, Tensor]:
-        tensors = [*self.means, *self.squares, *self.steps]
-        return {f"adam.{number}": tensor for number, tensor in enumerate(tensors)}
-
-    def descend(self, loss: Tensor, rate: float) -> None:
-        gradients = torch.autograd.grad(loss, self.parameters)
-        columns = self.parameters, gradients, self.means, self.squares, self.steps
-        for pretrained in set(self.pretrained):
-            members = [n for n, flag in enumerate(self.pretrained) if flag == pretrained]
-            parameters, grads, means, squares, steps = (
-                [column[n] for n in members] for column in columns
+            self.optimiser.descend(
+                loss / team.mean(len(inputs))[0], settings.learning_rate * factor
             )
-            with torch.no_grad():
-                adamw(
-                    parameters,
-                    [gradient.contiguous() for gradient in grads],
-                    means,
-                    squares,
-                    [],
-                    steps,
-                    fused=True,
-                    amsgrad=False,
-                    beta1=0.9,
-                    beta2=0.999,
-                    lr=rate * (self.settings.pretrained_rate if pretrained else 1.0),
-                    weight_decay=self.settings.weight_decay,
-                    eps=1e-8,
-                    maximize=False,
-                )
+            total += loss.detach()
+        team.average(total)
+        return float(total) * team.size / len(order)
 
 
 def resolve_dropout(settings: FinetuneSettings, data: Layout, task: Task) -> FinetuneSettings:
     """Replace `auto`. Wide binary inputs, like pixels, are redundant; a table's are not."""
     units = make_units(data)
     redundant = units.bounded and units.size >= 100
-    rates = (
-        {"input_dropout": 0.2, "dropout": 0.2}
-        if redundant
-        else {"input_dropout": 0.0, "dropout": 0.1}
-    )
+    rates = {"input_dropout": 0.2 if redundant else 0.0, "dropout": 0.1}
     return settings.model_copy(
         update={
             name: rate if task.regularised_by_dropout else 0.0

@@ -96,7 +96,7 @@ def _array(graph: _Graph, encoder: ArrayEncoder) -> str:
 
 
 def _table(graph: _Graph, encoder: TableEncoder) -> str:
-    numbers = {column.name for column in encoder.columns if isinstance(column, Number)}
+    numbers = encoder.number_names
     for name in encoder.names:
         graph.input(name, TensorProto.DOUBLE if name in numbers else TensorProto.STRING)
 

@@ -13,6 +13,7 @@ from dbn.errors import DBNError
 from dbn.settings import (
     MAX_WEIGHTS,
     DataSettings,
+    DistributedSettings,
     FinetuneSettings,
     GenerateSettings,
     Labels,
@@ -54,6 +55,7 @@ class Params(RunSettings):
     finetune: FinetuneSettings = FinetuneSettings()
     arms: ArmParams = ArmParams()
     generate: GenerateSettings = GenerateSettings()
+    distributed: DistributedSettings = DistributedSettings()
 
     def rbm_for(self, layer: str) -> RBMSettings:
         own = self.layers[layer].model_dump(exclude_unset=True, exclude={"hidden", "input"})

@@ -9,6 +9,7 @@ from dbn.project.params import DATA, ArmParams, Params
 from dbn.settings import (
     DataSettings,
     Device,
+    DistributedSettings,
     FinetuneSettings,
     GenerateSettings,
     Labels,
@@ -37,6 +38,7 @@ class Plan(BaseModel):
     stage: str
     built_on: list[str] = []
     code: str = ""
+    distributed: DistributedSettings = DistributedSettings()
 
 
 class TrainingPlan(Plan):
@@ -101,6 +103,7 @@ def make_plans(params: Params) -> list[Plan]:
                 layer=name,
                 shape=shapes[name],
                 rbm=params.rbm_for(name),
+                distributed=params.distributed,
                 **training,
             )
         )
@@ -112,6 +115,7 @@ def make_plans(params: Params) -> list[Plan]:
                 arm=arm,
                 layers={name: shapes[name] for name in params.chain(params.top)},
                 finetune=params.finetune_for(arm),
+                distributed=params.distributed,
                 labels=labels,
                 **training,
             )

@@ -4,8 +4,8 @@ import hashlib
 import os
 import shutil
 import sys
-import threading
 import time
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,9 +15,12 @@ from filelock import FileLock
 
 from dbn import console
 from dbn.errors import DBNError
+from dbn.project import ranks
 from dbn.project.plan import Plan, output_of, with_code
+from dbn.settings import DistributedSettings
 from dbn.store import files
 from dbn.store.records import RECORD, Record, Run, read_record, record_key
+from dbn.tracking.sync import track
 
 if TYPE_CHECKING:
     from dbn.core.trainer import Trainer
@@ -42,17 +45,24 @@ class Stage:
     def train(self, trainer: "Trainer", name: str) -> None:
         from dbn.store import checkpoints
 
-        # The shape of a state does not tell the device or precision that made it.
-        path = self.checkpoints / f"{name}, {trainer.compute.device.type}, {trainer.compute.dtype}"
+        # `auto` may resolve differently than it did for an earlier attempt.
+        path = self.checkpoints / ", ".join([name, *trainer.compute.describe().values()])
         checkpoints.resume(trainer, path)
         epochs = checkpoints.run_saving(trainer, path)
-        console.show_epochs(name, epochs, len(trainer.history), trainer.epochs)
+        if trainer.compute.team.rank == 0:
+            console.show_epochs(name, epochs, len(trainer.history), trainer.epochs)
+        else:
+            deque(epochs, maxlen=0)
+
+    def end_teamwork(self) -> None:
+        """Call between training and writing: only the first rank goes on."""
+        ranks.leave()
 
 
 def run_stage(kind: type[SomePlan], work: Callable[[Stage, SomePlan], Run]) -> None:
     """The entry point of each script in pipeline/; its one argument is its plan file."""
     began = time.time()
-    _end_with_parent()
+    ranks.end_with_parent()
     with console.one_message_on_failure():
         plan = files.read_json(Path(sys.argv[1]), kind)
         if with_code(plan) != plan:
@@ -60,12 +70,15 @@ def run_stage(kind: type[SomePlan], work: Callable[[Stage, SomePlan], Run]) -> N
                 "The code has changed since the plan was made. Run `dvc repro --force plan`, then "
                 "`dvc repro`."
             )
-        SCRATCH.mkdir(exist_ok=True)
-        with FileLock(SCRATCH / f"{plan.stage}.lock"):
-            _work_and_publish(plan, work)
-        from dbn.tracking.sync import track
-
-        track(project_root(), [plan.stage], output_of, began)
+        if plan.distributed != DistributedSettings() and not ranks.is_rank():
+            ranks.launch(plan.distributed)
+        elif ranks.is_rank() and ranks.join() > 0:
+            work(Stage(SCRATCH, SCRATCH), plan)
+        else:
+            SCRATCH.mkdir(exist_ok=True)
+            with FileLock(SCRATCH / f"{plan.stage}.lock"):
+                _work_and_publish(plan, work)
+            track(project_root(), [plan.stage], output_of, began)
 
 
 def _work_and_publish(plan: SomePlan, work: Callable[[Stage, SomePlan], Run]) -> None:
@@ -94,15 +107,3 @@ def _work_and_publish(plan: SomePlan, work: Callable[[Stage, SomePlan], Run]) ->
         output.rename(home / "replaced")
     stage.out.rename(output)
     shutil.rmtree(home)
-
-
-def _end_with_parent() -> None:
-    """A stage whose DVC was killed must not go on to write beside its successor."""
-    parent = os.getppid()
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.1)
-        os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()

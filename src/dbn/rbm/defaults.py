@@ -13,20 +13,21 @@ from dbn.settings import RBMSettings
 _SPARSITY_OF_BINARY_UNITS = 0.1
 
 
-def resolve(settings: RBMSettings, rbm: RBM, sample: Tensor, rows: int) -> RBMSettings:
+def resolve(settings: RBMSettings, rbm: RBM, sample: Tensor, rows: int, ranks: int) -> RBMSettings:
     bounded = rbm.visible.bounded and rbm.hidden.bounded
+    size = batch_size(settings.batch_size, rows, ranks)
     automatic = {
         "units": rbm.hidden.kind,
-        "batch_size": batch_size("auto", rows),
+        "chains": size,
         "algorithm": "pcd" if bounded else "cd",  # long chains of unbounded units run away
         "sparsity_target": _SPARSITY_OF_BINARY_UNITS if isinstance(rbm.hidden, Bernoulli) else None,
     }
     chosen = {key: value for key, value in automatic.items() if getattr(settings, key) == "auto"}
-    settings = settings.model_copy(update=chosen)
+    settings = settings.model_copy(update=chosen | {"batch_size": size})
     if settings.learning_rate != "auto":
         return settings
     step = _step_if_bounded(settings, rbm) if bounded else _step_if_unbounded(settings, rbm, sample)
-    for_batch = math.sqrt(min(1.0, int(settings.batch_size) / 100))
+    for_batch = math.sqrt(min(1.0, size / 100))
     rate = float(f"{step * for_batch * (1 - settings.momentum):.2g}")
     return settings.model_copy(update={"learning_rate": rate})
 

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from dbn.core.noise import Noise
+from dbn.core.trainer import CHAINS
 from dbn.rbm.model import RBM
 from dbn.settings import RBMSettings
 
@@ -40,7 +41,7 @@ class Persistent(NegativePhase):
         return visible, self.field
 
     def state(self) -> dict[str, Tensor]:
-        return {"chains": self.field}
+        return {CHAINS: self.field}
 
 
 class Tempered(NegativePhase):
@@ -66,7 +67,7 @@ class Tempered(NegativePhase):
         return visible[: self.ladder[1]], self.field[: self.ladder[1]]
 
     def state(self) -> dict[str, Tensor]:
-        return {"chains": self.field}
+        return {CHAINS: self.field}
 
     def _swaps(self, rbm: RBM, visible: Tensor, parity: int, noise: Noise) -> Tensor:
         """The replicas' order after every second pair of neighbours has tried to swap."""
@@ -83,8 +84,7 @@ class Tempered(NegativePhase):
         return order
 
 
-def make_negative_phase(settings: RBMSettings, rbm: RBM, batch_size: int) -> NegativePhase:
-    chains = batch_size if settings.chains == "auto" else settings.chains
+def make_negative_phase(settings: RBMSettings, rbm: RBM, chains: int) -> NegativePhase:
     if settings.algorithm == "tempering":
         return Tempered(rbm, chains, settings.temperatures)
     return Persistent(rbm, chains) if settings.algorithm == "pcd" else Contrastive()

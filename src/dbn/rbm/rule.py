@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
+from dbn.core.compute import Compute
 from dbn.rbm.model import RBM
-from dbn.rbm.units import Bernoulli
 from dbn.settings import RBMSettings
 
 _ACTIVITY_UPDATE = 0.1
@@ -23,14 +23,10 @@ class LearningRule:
     """
 
     def __init__(
-        self, rbm: RBM, settings: RBMSettings, data_mean: Tensor, dtype: torch.dtype
+        self, rbm: RBM, settings: RBMSettings, data_mean: Tensor, compute: Compute
     ) -> None:
-        self.rbm, self.settings, self.dtype = rbm, settings, dtype
+        self.rbm, self.settings, self.compute = rbm, settings, compute
         self.data_mean = data_mean
-        automatic = _SPARSITY_OF_BINARY_UNITS if isinstance(rbm.hidden, Bernoulli) else None
-        self.sparsity = (
-            automatic if settings.sparsity_target == "auto" else settings.sparsity_target
-        )
         self.activity = rbm.hidden_mean(data_mean[None])[0]
         self.weight_step = torch.zeros_like(rbm.weight)
         self.visible_step = torch.zeros_like(rbm.visible_bias)
@@ -44,43 +40,59 @@ class LearningRule:
             "hidden_step": self.hidden_step,
         }
 
-    def update(
-        self, data: tuple[Tensor, Tensor], model: tuple[Tensor, Tensor], rate: float
-    ) -> None:
-        """`data` and `model` each hold visible states and their hidden means."""
-        rbm, settings = self.rbm, self.settings
-        rows, chains = len(data[0]), len(model[0])
-        # Both phases share one product: data rows weigh 1/rows, model rows -1/chains.
-        visible, hidden = torch.cat([data[0], model[0]]), torch.cat([data[1], model[1]])
-        share = visible.new_full((rows + chains,), -rate / chains)
-        share[:rows] = rate / rows
+    def update(self, visible: Tensor, hidden: Tensor, data_rows: int, rate: float) -> None:
+        """Visible states and their hidden means: `data_rows` from the data, then the model's.
 
-        self.activity.lerp_(data[1].mean(0), _ACTIVITY_UPDATE)
+        Both tensors are used up.
+        """
+        rbm, settings, team = self.rbm, self.settings, self.compute.team
+        # One product serves both phases: data rows weigh 1/rows, and model rows -1/chains.
+        rows, chains = team.mean(data_rows, len(visible) - data_rows)
+        share = visible.new_full((len(visible),), -1 / chains)
+        share[:data_rows] = 1 / rows
+
+        team.average(activity := hidden[:data_rows].sum(0).div_(rows))
+        self.activity.lerp_(activity, _ACTIVITY_UPDATE)
         if isinstance(settings.sparsity_target, float):
-            hidden[:rows] += settings.sparsity_cost * (settings.sparsity_target - self.activity)
+            hidden[:data_rows] += settings.sparsity_cost * (
+                settings.sparsity_target - self.activity
+            )
+        if settings.learn_variance and rbm.visible.parameters():
+            team.average(excess := share @ visible.square())
+            rbm.visible.learn(excess, rate / (1 - settings.momentum))
+
+        for_visible = for_hidden = share
         if settings.centre:
             visible -= self.data_mean
             hidden -= self.activity
-
-        self.visible_step.addmv_(visible.T, share, beta=settings.momentum)
-        self.hidden_step.addmv_(hidden.T, share, beta=settings.momentum)
-        self._accumulate_weight_step(hidden.mul_(share[:, None]), visible)
-        if settings.weight_decay:
-            self.weight_step.sub_(rbm.weight, alpha=rate * settings.weight_decay)
-
-        rbm.weight.add_(self.weight_step)
+            # ΔWᵀλ and ΔWμ only reweigh the rows, which spares two passes over W.
+            for_visible = share * (1 - hidden @ self.activity)
+            for_hidden = share * (1 - visible @ self.data_mean)
+        self.visible_step.addmv_(visible.T, for_visible, beta=settings.momentum, alpha=rate)
+        self.hidden_step.addmv_(hidden.T, for_hidden, beta=settings.momentum, alpha=rate)
+        team.average(self.visible_step, self.hidden_step)
         rbm.visible_bias.add_(self.visible_step)
         rbm.hidden_bias.add_(self.hidden_step)
-        if settings.centre:
-            rbm.visible_bias.addmv_(self.weight_step.T, self.activity, alpha=-1)
-            rbm.hidden_bias.addmv_(self.weight_step, self.data_mean, alpha=-1)
-        if settings.learn_variance:
-            rbm.visible.learn(data[0], model[0], rate / (1 - settings.momentum))
+        self._move_weights(hidden.mul_(share[:, None]), visible, rate)
 
-    def _accumulate_weight_step(self, hidden: Tensor, visible: Tensor) -> None:
-        momentum = self.settings.momentum
-        if self.dtype == self.weight_step.dtype:
-            self.weight_step.addmm_(hidden.T, visible, beta=momentum)
+    def _move_weights(self, hidden: Tensor, visible: Tensor, rate: float) -> None:
+        weight, team = self.rbm.weight, self.compute.team
+        momentum, decay = self.settings.momentum, rate * self.settings.weight_decay
+        if not momentum and team.size == 1:
+            self._add_product(weight, 1 - decay, rate, hidden, visible)
+            return
+        self._add_product(self.weight_step, momentum, rate, hidden, visible)
+        team.average(self.weight_step)
+        if decay:
+            self.weight_step.sub_(weight, alpha=decay)
+        weight.add_(self.weight_step)
+
+    def _add_product(
+        self, total: Tensor, kept: float, rate: float, hidden: Tensor, visible: Tensor
+    ) -> None:
+        """total = kept · total + rate · hiddenᵀ visible"""
+        if (dtype := self.compute.dtype) == total.dtype:
+            total.addmm_(hidden.T, visible, beta=kept, alpha=rate)
         else:
-            gradient = (hidden.to(self.dtype).T @ visible.to(self.dtype)).float()
-            torch.add(gradient, self.weight_step, alpha=momentum, out=self.weight_step)
+            product = (hidden.mul_(rate).to(dtype).T @ visible.to(dtype)).float()
+            torch.add(product, total, alpha=kept, out=total)

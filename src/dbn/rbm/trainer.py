@@ -22,6 +22,7 @@ from dbn.settings import RBMSettings
 
 _MONITORED_ROWS = 500
 _LARGEST_PARAMETER = 1e4
+_UPDATES_BETWEEN_CHECKS = 200  # a check makes a GPU wait
 
 
 class RBMTrainer(Trainer):
@@ -44,13 +45,12 @@ class RBMTrainer(Trainer):
         self._validation_sample = (
             validation.to(compute.device).spread(_MONITORED_ROWS).take() if validation else None
         )
-        self.settings = resolve(settings, rbm, self._train_sample, len(rows))
-        self.rate, self.batch_size = (
-            float(self.settings.learning_rate),
-            int(self.settings.batch_size),
-        )
-        self.negative = make_negative_phase(self.settings, rbm, self.batch_size)
-        self.rule = LearningRule(rbm, self.settings, self.rows.mean(), compute.dtype)
+        self.settings = resolve(settings, rbm, self._train_sample, len(rows), compute.team.size)
+        self.rate = float(self.settings.learning_rate)
+        self.batch_size = int(self.settings.batch_size)
+        chains = compute.team.each(int(self.settings.chains))
+        self.negative = make_negative_phase(self.settings, rbm, chains)
+        self.rule = LearningRule(rbm, self.settings, rbm.visible.mean(rbm.base_bias), compute)
 
     @classmethod
     def afresh(
@@ -72,17 +72,18 @@ class RBMTrainer(Trainer):
         return self.rbm.tensors() | self.rule.state() | self.negative.state()
 
     def run_epoch(self, epoch: int) -> EpochRecord:
-        noise = Noise(self.seed, "epoch", epoch, device=self.compute.device)
-        updates = math.ceil(len(self.rows) / self.batch_size)
-        step, k = epoch * updates, self._gibbs_steps(epoch)
-        for chunk in self.rows.chunks(noise.host.permutation(len(self.rows)), self.batch_size):
-            for batch in chunk.split(self.batch_size):
-                factor = schedule.rate_factor(self.settings.schedule, step, self.epochs * updates)
-                # A short last batch is a noisier gradient, so it takes a shorter step.
-                factor *= len(batch) / min(self.batch_size, len(self.rows))
-                self.update(batch, self.rate * factor, k, noise)
-                step += 1
-            self.require_stable(epoch)
+        rows, size = len(self.rows), self.batch_size
+        noise, k = self.noise(self.seed, epoch), self._gibbs_steps(epoch)
+        updates = math.ceil(rows / size)
+        batches = self.rows.batches(self.order(self.seed, epoch, rows), size, self.compute.team)
+        for number, batch in enumerate(batches):
+            step = epoch * updates + number
+            factor = schedule.rate_factor(self.settings.schedule, step, self.epochs * updates)
+            # A short last batch is a noisier gradient, so it takes a shorter step.
+            factor *= min(1.0, (rows - number * size) / size)
+            self.update(batch, self.rate * factor, k, noise)
+            if (updates - 1 - number) % _UPDATES_BETWEEN_CHECKS == 0:
+                self.require_stable(epoch)
         monitor = Noise(self.seed, "monitor", device=self.compute.device)
         return health.measure(self.rbm, self._train_sample, self._validation_sample, monitor)
 
@@ -91,8 +92,8 @@ class RBMTrainer(Trainer):
         rbm = self.rbm.with_products_in(self.compute.dtype)
         data_field = rbm.hidden_field(batch)
         fantasy, fantasy_field = self.negative.draw(rbm, data_field, k, noise)
-        data, model = rbm.hidden.mean(data_field), rbm.hidden.mean(fantasy_field)
-        self.rule.update((batch, data), (fantasy, model), rate)
+        hidden = rbm.hidden.mean(torch.cat([data_field, fantasy_field]))
+        self.rule.update(torch.cat([batch, fantasy]), hidden, len(batch), rate)
         return fantasy
 
     def require_stable(self, epoch: int) -> None:

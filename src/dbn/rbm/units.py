@@ -54,8 +54,8 @@ class Units(ABC):
         """The factor by which the units' own parameters scale each entry of the field."""
         return torch.ones_like(field)
 
-    def learn(self, data: Tensor, model: Tensor, rate: float) -> None:  # noqa: B027
-        """Move the units' own parameters, if they have any, up the likelihood."""
+    def learn(self, excess: Tensor, rate: float) -> None:  # noqa: B027
+        """Move the units' own parameters, given each unit's ⟨x²⟩data - ⟨x²⟩model."""
 
     def parameters(self) -> list[Tensor]:
         return []
@@ -131,8 +131,8 @@ class Gaussian(Units):
     def gain(self, field: Tensor) -> Tensor:
         return self.variance.expand_as(field)
 
-    def learn(self, data: Tensor, model: Tensor, rate: float) -> None:
-        by_log_variance = (data.square().mean(0) - model.square().mean(0)) / (2 * self.variance)
+    def learn(self, excess: Tensor, rate: float) -> None:
+        by_log_variance = excess / (2 * self.variance)
         step = rate * by_log_variance.clamp(-1, 1)
         self.variance.mul_(step.exp()).clamp_(*self.VARIANCE_RANGE)
 
@@ -194,10 +194,9 @@ class Blocks(Units):
     def energy(self, states: Tensor) -> Tensor:
         return torch.stack(self._each(states, lambda block, part: block.energy(part))).sum(0)
 
-    def learn(self, data: Tensor, model: Tensor, rate: float) -> None:
-        parts = zip(self.blocks, self._split(data), self._split(model), strict=True)
-        for block, data_part, model_part in parts:
-            block.learn(data_part, model_part, rate)
+    def learn(self, excess: Tensor, rate: float) -> None:
+        for block, part in zip(self.blocks, self._split(excess), strict=True):
+            block.learn(part, rate)
 
     def parameters(self) -> list[Tensor]:
         return [tensor for block in self.blocks for tensor in block.parameters()]

@@ -9,7 +9,7 @@ from pathlib import Path
 import safetensors.torch
 import torch
 
-from dbn.core.trainer import EpochRecord, Trainer
+from dbn.core.trainer import CHAINS, EpochRecord, Trainer
 from dbn.store import files, weights
 
 _SECONDS_BETWEEN_SAVES = 2.0
@@ -19,22 +19,36 @@ _CHECKSUM_BYTES = 32
 
 def resume(trainer: Trainer, path: Path) -> None:
     """A damaged checkpoint is passed over: starting again gives the same result."""
-    stored = path.read_bytes() if path.exists() else b""
+    team = trainer.compute.team
+    stored = team.from_leader(path.read_bytes() if team.rank == 0 and path.exists() else b"")
     checksum, content = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
     if hashlib.sha256(content).digest() == checksum:
         state = safetensors.torch.load(content)
+        if CHAINS in state:
+            state[CHAINS] = state[CHAINS][team.rank]
         trainer.restore(state, json.loads(state["history"].numpy().tobytes()))
 
 
+def save(trainer: Trainer, path: Path) -> None:
+    team, state = trainer.compute.team, trainer.state()
+    if CHAINS in state:
+        state[CHAINS] = team.gather(state[CHAINS])
+    if team.rank == 0:
+        history = bytearray(json.dumps(trainer.history).encode())
+        content = weights.serialise(
+            state | {"history": torch.frombuffer(history, dtype=torch.uint8)}
+        )
+        files.write_bytes(path, hashlib.sha256(content).digest() + content)
+
+
 def run_saving(trainer: Trainer, path: Path) -> Iterator[EpochRecord]:
+    """Saves between epochs, as often as that takes a small share of the time, and at the end."""
     due = time.monotonic() + _SECONDS_BETWEEN_SAVES
     for record in trainer.run():
         began = time.monotonic()
-        if began >= due or len(trainer.history) == trainer.epochs:
-            history = bytearray(json.dumps(trainer.history).encode())
-            extra = {"history": torch.frombuffer(history, dtype=torch.uint8)}
-            content = weights.serialise(trainer.state() | extra)
-            files.write_bytes(path, hashlib.sha256(content).digest() + content)
+        (share_of_ranks_due,) = trainer.compute.team.mean(began >= due)
+        if share_of_ranks_due == 1 or len(trainer.history) == trainer.epochs:
+            save(trainer, path)
             cost = time.monotonic() - began
             due = began + max(_SECONDS_BETWEEN_SAVES, cost / _MOST_TIME_SPENT_SAVING)
         yield record

@@ -15,7 +15,6 @@ from mlflow.models import ModelSignature
 from mlflow.types import ColSpec, Schema, TensorSpec
 
 import dbn
-from dbn.data.columns import Number
 from dbn.data.encoder import TableEncoder
 from dbn.store import files
 from dbn.store.descriptions import DESCRIPTION, WEIGHTS, PredictorDescription
@@ -52,7 +51,7 @@ def _signature(model: PredictorDescription) -> ModelSignature:
     encoder, target = model.encoder, model.target
     inputs: list[Any]
     if isinstance(encoder, TableEncoder):
-        numbers = {column.name for column in encoder.columns if isinstance(column, Number)}
+        numbers = encoder.number_names
         inputs = [
             ColSpec("double" if name in numbers else "string", name) for name in encoder.names
         ]

@@ -5,6 +5,7 @@ import io
 import itertools
 import re
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,7 @@ from dbn.settings import Auto
 
 _DELIMITERS = "\t;|,"  # on a tie the comma loses, as it may be a decimal mark
 _ROWS_TO_INSPECT = 60
+BLOCK_BYTES = 16_000_000
 _DECIMAL_COMMA = r"[+-]?\d*,\d+(?:[eE][+-]?\d+)?"
 
 
@@ -32,26 +34,37 @@ class _Layout:
     first_row: list[str]
 
 
-def read_delimited(path: Path, header: bool | Auto, known: set[str], notes: list[str]) -> Any:
-    """A frame of trimmed text, indexed by file and row. `known` names mark a row as the header."""
+def read_delimited(
+    path: Path, header: bool | Auto, known: set[str], notes: list[str]
+) -> Iterator[Any]:
+    """Blocks of trimmed text, indexed by file and row. `known` names mark a row as the header."""
     layout = _find_layout(path)
     if layout.title_rows:
         notes.append(f"{path.name}: the table starts at row {layout.title_rows + 1}.")
     has_short_header = len(layout.first_row) < layout.width
-    table = _parse(path, layout, layout.title_rows + has_short_header)
+    blocks = _parse(path, layout, layout.title_rows + has_short_header)
+    first = next(blocks)
+    filled = list((first != "").any())
     if has_short_header:
-        # Either each row ends in a delimiter, or it starts with a row name, as R writes them.
-        spare = table.columns[0 if (table.iloc[:, -1] != "").any() else -1]
-        table, names = table.drop(columns=spare), layout.first_row
-    elif _has_header(table, known, path) if header == "auto" else header:
-        table, names = table.iloc[1:], list(table.iloc[0])
+        # Either each row starts with a row name, as R writes them, or it ends in a delimiter.
+        names = ["", *layout.first_row] if filled[-1] else [*layout.first_row, ""]
+    elif _has_header(first, known, path) if header == "auto" else header:
+        first, names = first.iloc[1:], list(first.iloc[0])
     else:
         notes.append(f"{path.name}: no header row. If it has one, set data.header: true.")
-        names = [f"column_{n}" if (table[c] != "").any() else "" for n, c in enumerate(table)]
-    if table.empty:
+        names = ["column_0", *[""] * (layout.width - 1)]
+    if first.empty:
         raise DBNError(f"{path} has a header but no rows. Add the data below it.")
-    table = _named(table, names, path)
-    return _with_decimal_points(table[~table.eq(list(table.columns)).all(axis=1)])
+    # An unnamed column is row labels if it is the first, and padding if it is empty.
+    kept = {
+        str(number): name or f"column_{number}"
+        for number, name in enumerate(names)
+        if name or (number > 0 and filled[number])
+    }
+    require_distinct_names(list(kept.values()), str(path))
+    for block in itertools.chain([first], blocks):
+        block = block[list(kept)].rename(columns=kept)
+        yield _with_decimal_points(block[~block.eq(list(block.columns)).all(axis=1)])
 
 
 def _find_layout(path: Path) -> _Layout:
@@ -76,7 +89,7 @@ def _find_layout(path: Path) -> _Layout:
     raise DBNError(f"{path}: no table starts in the first {_ROWS_TO_INSPECT} rows. Is it a CSV?")
 
 
-def _parse(path: Path, layout: _Layout, skip: int) -> Any:
+def _parse(path: Path, layout: _Layout, skip: int) -> Iterator[Any]:
     ragged = []
 
     def set_aside(row: Any) -> str:
@@ -84,9 +97,11 @@ def _parse(path: Path, layout: _Layout, skip: int) -> Any:
         return "skip"
 
     names = [str(number) for number in range(layout.width)]
-    table = arrow_csv.read_csv(
+    reader = arrow_csv.open_csv(
         pa.input_stream(path),
-        arrow_csv.ReadOptions(column_names=names, skip_rows=skip, use_threads=False),
+        arrow_csv.ReadOptions(
+            column_names=names, skip_rows=skip, use_threads=False, block_size=BLOCK_BYTES
+        ),
         arrow_csv.ParseOptions(
             delimiter=layout.delimiter,
             newlines_in_values=True,
@@ -94,27 +109,28 @@ def _parse(path: Path, layout: _Layout, skip: int) -> Any:
             invalid_row_handler=set_aside,
         ),
         arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-    ).to_pandas()
-    for row in ragged:
-        if row.text.strip(f" \t\x1a{layout.delimiter}"):
-            raise DBNError(
-                f"{path}, row {row.number}: {row.actual_columns} cells where the others have "
-                f"{layout.width}. Complete or remove the row, and quote any cell that holds "
-                f"{layout.delimiter!r}."
-            )
-    numbers = np.arange(len(table) + len(ragged)) + skip + 1
-    numbers = np.setdiff1d(numbers, [row.number for row in ragged])[: len(table)]
-    table.index = pd.MultiIndex.from_product([[str(path)], numbers])
-    table = table.apply(lambda column: column.str.strip())
-    return table[(table != "").any(axis=1)]
+    )
+    last_row = skip
+    for batch in reader:
+        for row in ragged:
+            if row.text.strip(f" \t\x1a{layout.delimiter}"):
+                raise DBNError(
+                    f"{path}, row {row.number}: {row.actual_columns} cells where the others have "
+                    f"{layout.width}. Complete or remove the row, and quote any cell that holds "
+                    f"{layout.delimiter!r}."
+                )
+        numbers = np.arange(len(batch) + len(ragged)) + last_row + 1
+        numbers = np.setdiff1d(numbers, [row.number for row in ragged])[: len(batch)]
+        last_row = numbers.max(initial=last_row)
+        block = batch.to_pandas().apply(lambda column: column.str.strip())
+        block.index = pd.MultiIndex.from_product([[str(path)], numbers])
+        yield block[(block != "").any(axis=1)]
 
 
 def _has_header(table: Any, known: set[str], path: Path) -> bool:
     first, rest = table.iloc[0], table.iloc[1:1000]
-    if known & set(first) or (
-        list(first[:3]) == ["0", "1", "2"] == list(table.columns[:3])
-        and (first.to_numpy()[:-1] == table.columns[:-1]).all()
-    ):
+    is_numbered = len(first) > 3 and list(first)[:-1] == list(table.columns)[:-1]
+    if known & set(first) or is_numbered:
         return True
     numeric = [name for name in table if cells.holds_numbers(rest[name])]
     if not numeric:
@@ -132,20 +148,10 @@ def _has_header(table: Any, known: set[str], path: Path) -> bool:
     return any(words)
 
 
-def _named(table: Any, names: list[str], path: Path) -> Any:
-    """Unnamed columns are padding if empty, and row labels if first."""
-    kept = {
-        column: name or f"column_{number}"
-        for number, (column, name) in enumerate(zip(table.columns, names, strict=True))
-        if name or (number > 0 and (table[column] != "").any())
-    }
-    require_distinct_names(list(kept.values()), str(path))
-    return table[list(kept)].rename(columns=kept)
-
-
 def _with_decimal_points(table: Any) -> Any:
     """Turn 1,5 into 1.5. Where 1,234 could as well be a thousand, leave it to be refused."""
-    marked = {name: table[name].str.fullmatch(_DECIMAL_COMMA) for name in table}
+    with_commas = [name for name in table if table[name].str.contains(",", regex=False).any()]
+    marked = {name: table[name].str.fullmatch(_DECIMAL_COMMA) for name in with_commas}
     marked = {name: mask for name, mask in marked.items() if mask.any()}
     marked = {name: mask for name, mask in marked.items() if cells.holds_numbers(table[name])}
     thousands = r"[+-]?[1-9]\d{0,2},\d{3}"

@@ -1,0 +1,90 @@
+"""Running a stage as several processes under torchrun, and ending them all together."""
+
+import os
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable
+
+from dbn.errors import DBNError
+from dbn.settings import DistributedSettings
+
+_LAUNCHED = "DBN_LAUNCHED"
+
+
+def is_rank() -> bool:
+    return _LAUNCHED in os.environ
+
+
+def launch(settings: DistributedSettings) -> None:
+    """Run this script again as each of this machine's ranks, and wait for them."""
+    options = [f"--nproc-per-node={settings.processes}"]
+    environment = {"OMP_NUM_THREADS": str(max(1, _cores() // settings.processes)), _LAUNCHED: "1"}
+    if settings.nodes == 1:
+        options += ["--standalone", "--local-addr=127.0.0.1"]
+        environment["GLOO_SOCKET_IFNAME"] = "lo" if sys.platform == "linux" else "lo0"
+    elif address := os.environ.get("MASTER_ADDR"):
+        options += [
+            f"--nnodes={settings.nodes}",
+            f"--node-rank={os.environ.get('NODE_RANK', 0)}",
+            f"--master-addr={address}",
+            f"--master-port={os.environ.get('MASTER_PORT', 29500)}",
+        ]
+    else:
+        raise DBNError(
+            "distributed.nodes is over 1. Set MASTER_ADDR to the first machine's address."
+        )
+    command = [sys.executable, "-m", "torch.distributed.run", *options, *sys.argv]
+    # The ranks hold the other end of this pipe, and stop when it closes.
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, env=environment | dict(os.environ)
+    ) as job:
+        if job.wait():
+            raise DBNError("A rank failed; its message is above. `dvc repro` resumes the stage.")
+
+
+def join() -> int:
+    """Meet the other ranks, and return this one's number."""
+    import torch
+    import torch.distributed as dist
+
+    _end_after(lambda: os.read(sys.stdin.fileno(), 1))
+    if torch.cuda.is_available():
+        torch.cuda.set_device(int(os.environ["LOCAL_RANK"]) % torch.cuda.device_count())
+    dist.init_process_group("cpu:gloo,cuda:nccl" if torch.cuda.is_available() else "gloo")
+    return dist.get_rank()
+
+
+def leave() -> None:
+    """Once training is over, every rank but the first ends here."""
+    if is_rank():
+        import torch.distributed as dist
+
+        rank = dist.get_rank()
+        dist.destroy_process_group()
+        if rank:
+            sys.exit(0)
+
+
+def end_with_parent() -> None:
+    """A stage whose DVC was killed must not go on to write beside its successor."""
+    parent = os.getppid()
+
+    def wait_until_orphaned() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.1)
+
+    _end_after(wait_until_orphaned)
+
+
+def _end_after(wait: Callable[[], object]) -> None:
+    def watch() -> None:
+        wait()
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
