@@ -14,7 +14,7 @@ from oracles import (
 
 from dbn.belief.bound import unnormalised_bound
 from dbn.belief.labelled import LabelledDBN
-from dbn.belief.sampling import dreams, impute
+from dbn.belief.sampling import chain, dreams, impute
 from dbn.belief.stack import Stack
 from dbn.belief.updown import UpDown, top_trainer
 from dbn.core.compute import CPU
@@ -50,7 +50,8 @@ def test_ais_is_within_a_tenth_of_a_nat_on_trained_models(hidden):
     rbm = trained(data, hidden, algorithm="pcd", epochs=30)
     truth = exact_log_partition(rbm)
     assert log_mean_exp(ais(rbm, 2000, 100, Noise(0))) == pytest.approx(truth, abs=0.1)
-    reverse = reverse_ais(rbm, torch.tensor(data[:200]), 2000, Noise(0)).mean()
+    *_, own_samples = chain(rbm, 200, 1000, Noise(1))
+    reverse = reverse_ais(rbm, own_samples, 2000, Noise(0)).mean()
     assert float(reverse) == pytest.approx(truth, abs=0.2)
 
 

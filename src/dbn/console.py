@@ -45,7 +45,7 @@ def show_epochs(name: str, records: Iterator[dict[str, float]], done: int, total
         TextColumn("{task.fields[figures]}", markup=False),
     )
     with Progress(*columns, console=Console(stderr=True), refresh_per_second=2) as progress:
-        bar = progress.add_task(name, total=total, completed=done, figures="resumed" * bool(done))
+        bar = progress.add_task(name, total=total, completed=done, figures="")
         for record in records:
             key = "validation" if "validation" in record else "reconstruction_error"
             progress.update(bar, advance=1, figures=f"{key.partition('_')[0]} {record[key]:.4f}")

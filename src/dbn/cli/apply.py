@@ -46,7 +46,7 @@ def score(source: Path, out: Path, model: Path) -> None:
     require_writable(out, TABLE_SUFFIXES, source)
     belief = _belief(model)
     raw = _read(source, belief.encoder)
-    output.write_table(out, {"score": belief.score(raw.features)}, raw.names)
+    output.write_table(out, belief.score(raw.features), raw.names)
 
 
 def impute(source: Path, out: Path, model: Path, seed: int) -> None:

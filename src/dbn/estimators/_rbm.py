@@ -43,6 +43,7 @@ class RBMTransformer(StackTransformer):
 
     The first six arguments are `BernoulliRBM`'s, and a given `learning_rate` is on its scale.
     The others are the `rbm` keys of docs/params.md; `visible_units` is `data.units` there.
+    `algorithm="auto"` is persistent CD, unless a side has unbounded units.
     Values outside [0, 1] are scaled into it, column by column, for Bernoulli visibles.
     """
 
@@ -61,7 +62,7 @@ class RBMTransformer(StackTransformer):
         random_state: Any = None,
         visible_units: str = "bernoulli",
         hidden_units: str = "auto",
-        algorithm: str = "pcd",
+        algorithm: str = "auto",
         k: int = 1,
         final_k: int | None = None,
         schedule: str = "linear",

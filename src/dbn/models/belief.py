@@ -63,9 +63,22 @@ class Belief:
         precise = Stack(tuple(rbm.double() for rbm in self.stack.layers[:depth]))
         return apply(precise.up, self.encoder, raw)
 
-    def score(self, raw: Any) -> NDArray[np.float64]:
-        """The first RBM's -F(v): log p(v) plus a constant, so higher is more plausible."""
-        return -apply(self.density.layers[0].double().free_energy, self.encoder, raw)
+    def score(self, raw: Any) -> dict[str, NDArray[np.float64]]:
+        """Two columns in which higher is more plausible.
+
+        `log_probability` is the first RBM's, up to a constant. On binary data it favours any row
+        with few ones, so there `score` asks how well the second RBM rebuilds the first's features.
+        """
+        first, *above = (rbm.double() for rbm in self.density.layers)
+        scores = {"log_probability": -apply(first.free_energy, self.encoder, raw)}
+        if not (above and first.visible.bounded):
+            return {"score": scores["log_probability"]} | scores
+
+        def surprise(rows: Tensor) -> Tensor:
+            features = first.hidden_mean(rows)
+            return (above[0].reconstruct(features) - features).square().sum(1)
+
+        return {"score": -apply(surprise, self.encoder, raw)} | scores
 
     def impute(self, raw: Any, seed: int) -> NDArray[np.float32]:
         """The encoded rows, with each unknown unit at its mean given the known ones."""

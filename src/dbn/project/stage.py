@@ -50,6 +50,8 @@ class Stage:
         checkpoints.resume(trainer, path)
         epochs = checkpoints.run_saving(trainer, path)
         if trainer.compute.team.rank == 0:
+            if trainer.history:
+                print(f"Resuming {name} after epoch {len(trainer.history)}.", flush=True)
             console.show_epochs(name, epochs, len(trainer.history), trainer.epochs)
         else:
             deque(epochs, maxlen=0)

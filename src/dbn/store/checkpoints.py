@@ -12,7 +12,6 @@ import torch
 from dbn.core.trainer import CHAINS, EpochRecord, Trainer
 from dbn.store import files, weights
 
-_SECONDS_BETWEEN_SAVES = 2.0
 _MOST_TIME_SPENT_SAVING = 0.02
 _CHECKSUM_BYTES = 32
 
@@ -43,12 +42,12 @@ def save(trainer: Trainer, path: Path) -> None:
 
 def run_saving(trainer: Trainer, path: Path) -> Iterator[EpochRecord]:
     """Saves between epochs, as often as that takes a small share of the time, and at the end."""
-    due = time.monotonic() + _SECONDS_BETWEEN_SAVES
+    due = 0.0
     for record in trainer.run():
         began = time.monotonic()
         (share_of_ranks_due,) = trainer.compute.team.mean(began >= due)
         if share_of_ranks_due == 1 or len(trainer.history) == trainer.epochs:
             save(trainer, path)
             cost = time.monotonic() - began
-            due = began + max(_SECONDS_BETWEEN_SAVES, cost / _MOST_TIME_SPENT_SAVING)
+            due = began + cost / _MOST_TIME_SPENT_SAVING
         yield record

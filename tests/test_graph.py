@@ -1,0 +1,132 @@
+"""The stage graph under real DVC. Each test starts from a copy of one finished project."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+import torch
+from mlflow import MlflowClient
+from projects import Project, wait_for
+
+from dbn.models.belief import Belief
+
+ARMS = {"finetune@pretrained", "finetune@random", "finetune@random_relu"}
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    project = Project.create(tmp_path_factory.mktemp("graph"))
+    assert len(project.repro()) == 10
+    project.run("git add . && git commit -qm 'First run'")
+    return project
+
+
+@pytest.fixture
+def project(finished, tmp_path):
+    return Project(shutil.copytree(finished.root, tmp_path / "copy"))
+
+
+def architecture(project):
+    return json.loads((project.root / "reports/comparison.json").read_text())["architecture"]
+
+
+def test_a_second_run_does_nothing_and_the_report_is_whole(finished):
+    assert finished.repro() == set()
+    assert "up to date" in finished.run("dvc status")
+    assert finished.run("git status --short") == ""
+    comparison = json.loads((finished.root / "reports/comparison.json").read_text())
+    ours, theirs = (comparison["arms"][arm]["test"] for arm in ("pretrained", "random"))
+    gap = comparison["differences"]["random"]
+    assert comparison["metric"] == "error" and len(ours["seeds"]) == 2
+    assert gap["low"] <= gap["mean"] == pytest.approx(theirs["mean"] - ours["mean"])
+    assert "share one pretrained stack" in " ".join(finished.run("dbn summary").split())
+
+
+def test_each_layer_writes_the_hidden_probabilities_of_the_rows_below(finished):
+    below, above = (
+        np.load(finished.root / f"artifacts/{name}/rows.npy") for name in ("rbm1", "rbm2")
+    )
+    rbm = Belief.load(finished.root / "artifacts/rbm2").stack.layers[1]
+    assert len(above) == 160  # no test rows
+    np.testing.assert_allclose(above, rbm.hidden_mean(torch.tensor(below).float()), atol=1e-3)
+
+
+def test_resizing_retrains_only_what_follows_and_going_back_restores(project, finished):
+    with project.params() as params:
+        params["layers"]["rbm2"]["hidden"] = 5
+    following = {"pretrain@rbm2", *ARMS, "reference", "generate", "compare"}
+    assert project.repro() == {"plan", *following} and architecture(project) == "24-12-5"
+    assert "arms.pretrained.test.mean" in project.run("dvc metrics diff --all")
+    project.run("dvc plots show")
+    assert "random_relu" in (project.root / "dvc_plots/index.html").read_text()
+    project.run("git checkout params.yaml")
+    assert project.repro() == {"plan", "compare"}
+    assert project.outputs() == finished.outputs()
+
+
+def test_adding_and_removing_a_layer(project):
+    with project.params() as params:
+        params["layers"]["rbm3"], params["top"] = {"hidden": 6, "input": "rbm2"}, "rbm3"
+    assert project.repro("finetune@pretrained") == {"plan", "pretrain@rbm3", "finetune@pretrained"}
+    with project.params() as params:
+        del params["layers"]["rbm3"], params["layers"]["rbm2"]
+    assert "top: there is no layer 'rbm3'" in project.run("dvc repro", fails=True)
+    with project.params() as params:
+        params["top"] = "rbm1"
+    assert not any(stage.startswith("pretrain") for stage in project.repro())
+    assert architecture(project) == "24-12"
+
+
+def test_editing_the_data_reruns_prepare_and_editing_the_report_retrains_nothing(project):
+    with (project.root / "pipeline/compare.py").open("a") as script:
+        script.write("# restyled\n")
+    assert "code has changed" in project.run(
+        "python pipeline/compare.py plan/compare.json", fails=True
+    )
+    assert project.repro() == {"plan", "compare"}
+    with np.load(project.root / "data/bars.npz") as archive:
+        fewer = {name: array[:150] for name, array in archive.items()}
+    np.savez(project.root / "data/bars.npz", **fewer)
+    assert project.repro("prepare") == {"prepare"}
+
+
+def test_params_edited_during_a_run_are_not_marked_as_done(project):
+    with project.params() as params:
+        params["rbm"]["epochs"] = 100
+    running = project.start("dvc repro pretrain@rbm1")
+    wait_for(lambda: (project.root / ".scratch/pretrain@rbm1/draft").exists())
+    with project.params() as params:
+        params["rbm"]["epochs"] = 7
+    running.communicate()
+    assert project.repro("pretrain@rbm1 finetune@random") == {"plan", "pretrain@rbm1"}
+    record = json.loads((project.root / "artifacts/rbm1/record.json").read_text())
+    assert record["run"]["params"]["epochs"] == 7
+
+
+def runs_of(project):
+    client = MlflowClient(f"sqlite:///{project.root}/mlflow.db")
+    return client.search_runs([client.get_experiment_by_name("dbn").experiment_id])
+
+
+def test_pulled_results_are_whole_and_reach_mlflow(project, finished, tmp_path):
+    project.run(f"dvc remote add -d store {tmp_path}/store && dvc push && git commit -qam Remote")
+    project.run(f"git clone -q . {tmp_path}/clone")
+    clone = Project(tmp_path / "clone", tracking=True)
+    clone.run("dvc pull && dbn summary")
+    assert clone.outputs() == finished.outputs()
+    assert len([run for run in runs_of(clone) if "stage" in run.data.tags]) == 9
+    assert clone.repro() == {"plan"}
+
+
+def test_experiments_two_at_a_time_share_a_new_database(project, finished):
+    project = Project(project.root, tracking=True)
+    project.run("dvc exp run --queue -S layers.rbm1.hidden=3,4 pretrain@rbm1")
+    project.run("dvc exp run --run-all --jobs 2")
+    project.run("dvc exp run --temp -n wide -S layers.rbm1.hidden=20 pretrain@rbm1")
+    runs = runs_of(project)
+    layers = {run.data.params.get("architecture"): run for run in runs}
+    assert len(runs) == 4 and layers.keys() == {None, "24-3", "24-4", "24-20"}
+    assert layers["24-20"].data.tags["dvc_experiment"] == "wide"
+    assert len(list((project.root / "mlartifacts").rglob("features.png"))) == 3
+    assert project.outputs() == finished.outputs()

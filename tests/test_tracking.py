@@ -1,0 +1,153 @@
+"""One tracked project on a table, made by the commands of docs/own-data.md, seen in MLflow."""
+
+import io
+import json
+import re
+import shutil
+
+import pandas as pd
+import pytest
+from mlflow import MlflowClient
+from playwright.sync_api import expect, sync_playwright
+from projects import SMALL, Project, free_port
+from samples import REPOSITORY, customers
+
+CLASSES = ("<script>alert(1)</script>", "=1+1", "$x$ a'b", "한국어")
+COLUMN = "<b>$age$ a'b 나이"
+GUIDE = (REPOSITORY / "docs/own-data.md").read_text()
+
+
+def commands(heading):
+    return re.search(rf"## {heading}\n.*?```sh\n(.*?)```", GUIDE, re.DOTALL)[1]
+
+
+@pytest.fixture(scope="module")
+def project(tmp_path_factory):
+    home = Project(tmp_path_factory.mktemp("tracked"), tracking=True)
+    table = customers(300, classes=CLASSES).assign(**{COLUMN: lambda rows: rows.age % 7})
+    table.loc[::9, "spend"], table.loc[200:, "outcome"] = None, None
+    table.to_csv(home.root / "customers.csv", index=False)
+    home.run(commands("Make a project"))
+    project = Project(home.root / "churn", tracking=True)
+    table[:20].drop(columns="outcome").to_csv(project.root / "new.csv", index=False)
+    with project.params() as params:
+        params["data"] |= {"source": "data/customers.csv", "target": "outcome", "folds": 2}
+        params["finetune"] = {"epochs": 5, "seeds": 2}
+        params["generate"], params["rbm"] = SMALL["generate"], SMALL["rbm"]
+    project.run(
+        "git add . && git -c user.name=tests -c user.email=t@example.invalid commit -qm Start"
+    )
+    project.run(commands("Train"))
+    return project
+
+
+def stage_runs(uri):
+    client = MlflowClient(uri)
+    runs = client.search_runs([client.get_experiment_by_name("dbn").experiment_id])
+    assert {run.info.status for run in runs} == {"FINISHED"}
+    stages = {run.info.run_name: run for run in runs if "stage" in run.data.tags}
+    assert len(stages) == len([run for run in runs if "stage" in run.data.tags]) == 9
+    return client, stages, runs
+
+
+def own_runs(project):
+    return stage_runs(f"sqlite:///{project.root}/mlflow.db")
+
+
+def test_every_stage_is_one_linked_run_and_seeds_nest(project):
+    client, stages, runs = own_runs(project)
+    commit = project.run("git rev-parse HEAD").strip()
+    assert {run.data.tags["mlflow.source.git.commit"] for run in runs} == {commit}
+    assert len({run.data.tags["data_hash"] for run in runs}) == 1
+    ours = stages["pretrained"]
+    assert ours.data.tags["built_on.pretrain.rbm2"] == stages["pretrain@rbm2"].info.run_id
+    comparison = json.loads((project.root / "reports/comparison.json").read_text())
+    for arm, result in comparison["arms"].items():
+        run = stages[arm]
+        assert run.data.params["init"] == arm and run.data.params["architecture"] == "8-256-256"
+        assert run.data.metrics["test_error"] == pytest.approx(result["test"]["mean"])
+        assert len(client.get_metric_history(run.info.run_id, "validation_error")) == 5
+        assert sum(r.data.tags.get("mlflow.parentRunId") == run.info.run_id for r in runs) == 2
+    assert "index.html" in {f.path for f in client.list_artifacts(stages["compare"].info.run_id)}
+
+
+def test_the_guide_leads_to_served_predictions(project):
+    project.run(commands("Predict"))
+    written = pd.read_csv(project.root / "predictions.csv")
+    assert "'=1+1" in set(written.prediction) and (project.root / "model.onnx").exists()
+    port = str(free_port())
+    serve, ask = (commands(name).replace("5001", port) for name in ("Serve", "Ask the server"))
+    with project.serving(serve, f"http://127.0.0.1:{port}/ping"):
+        answer = project.run(ask)
+    served = pd.read_json(io.StringIO(json.dumps(json.loads(answer)["predictions"])))
+    assert list(served.prediction) == list(written.prediction.str.removeprefix("'"))
+    pd.testing.assert_frame_equal(served.iloc[:, 1:], written.iloc[:, 1:], atol=1e-6)
+
+
+@pytest.fixture(scope="module")
+def page():
+    if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
+        pytest.skip("no Chromium on PATH")
+    flags = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium, args=flags)
+        page = browser.new_page(viewport={"width": 1800, "height": 1200})
+        page.route(re.compile(r"^https?://(?!127\.0\.0\.1)"), lambda route: route.abort())
+        yield page
+
+
+def test_the_report_is_self_contained_and_shows_users_text_as_text(project, page):
+    page.goto((project.root / "reports/index.html").as_uri())
+    for text in (*CLASSES, COLUMN, "cross-validation", "gradient boosting", "companion"):
+        assert text in page.inner_text("body")
+    assert page.locator("script, b, link").count() == 0
+    loaded = page.evaluate(
+        "[...document.images].map(i => i.src.startsWith('data:') && i.width > 0)"
+    )
+    assert loaded and all(loaded)
+
+
+def test_the_link_lands_on_the_three_arms_curves(project, page):
+    port = free_port()
+    with project.serving(f"dbn ui --port {port}", f"http://127.0.0.1:{port}/health") as server:
+        page.goto(next(line.strip() for line in server.stdout if "http://" in line))
+        for arm in ("pretrained", "random", "random_relu"):
+            expect(page.get_by_role("link", name=arm, exact=True)).to_be_visible(timeout=90_000)
+        overlaid = page.locator(".scatterlayer", has=page.locator(".trace:nth-child(3)"))
+        expect(overlaid).to_have_count(2, timeout=90_000)
+        assert "is taken" in project.run(f"dbn ui --port {port}", fails=True)
+
+
+def test_runs_survive_a_move_an_interrupted_sync_and_a_deleted_database(project, tmp_path):
+    moved = Project(shutil.copytree(project.root, tmp_path / "a b"), tracking=True)
+    client, before, everything = own_runs(moved)
+    client.update_run(before["compare"].info.run_id, status="RUNNING")
+    moved.run("dbn summary")
+    client, after, _ = own_runs(moved)
+    assert [name for name in after if after[name].info.run_id != before[name].info.run_id] == [
+        "compare"
+    ]
+    assert after["prepare"].info.artifact_uri.startswith(moved.root.as_uri())
+    assert client.list_artifacts(after["prepare"].info.run_id)
+
+    again = Project(moved.root.rename(tmp_path / "again"), tracking=True)
+    again.run("rm mlflow.db && dbn summary")
+    assert len(own_runs(again)[2]) == len(everything)
+
+
+def test_a_dead_server_costs_a_warning_and_gets_the_runs_later(project, tmp_path):
+    copy, port = (
+        Project(shutil.copytree(project.root, tmp_path / "copy"), tracking=True),
+        free_port(),
+    )
+    uri = f"http://127.0.0.1:{port}"
+    output = copy.run("dvc repro -fs pretrain@rbm1", MLFLOW_TRACKING_URI=uri)
+    assert "MLflow was not updated" in output and copy.outputs() == project.outputs()
+    server = f"mlflow server --backend-store-uri sqlite:///server.db --port {port} --workers 1"
+    server = f"MLFLOW_SERVER_ENABLE_JOB_EXECUTION=false {server} > server.log 2>&1"
+    with copy.serving(server, f"{uri}/health"):
+        copy.run("dbn summary", MLFLOW_TRACKING_URI=uri)
+        client, stages, _ = stage_runs(uri)
+        assert (
+            len(client.get_metric_history(stages["pretrain@rbm1"].info.run_id, "dead_share")) == 6
+        )

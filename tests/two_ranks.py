@@ -1,0 +1,40 @@
+"""Run under torchrun: each rank checks that the team's step equals one process's."""
+
+from dataclasses import replace
+
+import torch
+import torch.distributed as dist
+from oracles import random_rbm, step_on
+from test_finetune import tuner
+
+from dbn.core.compute import Compute
+from dbn.core.noise import Noise
+from dbn.core.team import ALONE
+from dbn.rbm.rule import LearningRule
+from dbn.settings import RBMSettings
+
+dist.init_process_group("gloo")
+together = Compute.resolve("cpu", "float32")
+alone, rank = replace(together, team=ALONE), together.team.rank
+assert together.team.size == 2
+
+for momentum in (0.0, 0.9):
+    settings = RBMSettings(sparsity_target=0.1, momentum=momentum)
+    shared, single = (
+        LearningRule(random_rbm([("gaussian", 5)], 3), settings, torch.full((5,), 0.2), compute)
+        for compute in (together, alone)
+    )
+    for rows in (8, 7, 1):  # with one row, the second rank has none
+        data, model = Noise(rows).normal((rows, 5)), Noise(0).normal((6, 5))
+        step_on(shared, data[rank::2], model[rank::2])
+        step_on(single, data, model)
+    torch.testing.assert_close(shared.rbm.tensors(), single.rbm.tensors())
+
+shared, single = tuner(compute=together, batch_size=8), tuner(compute=alone, batch_size=8)
+for run in (shared, single):
+    run.train = run.train.subset(slice(89))  # the last batch is one row
+    run.finish()
+torch.testing.assert_close(shared.best.tensors(), single.best.tensors())
+torch.testing.assert_close(shared.history, single.history, atol=1e-5, rtol=0)
+dist.destroy_process_group()
+print(f"rank {rank} agrees")
