@@ -10,7 +10,7 @@ data:
 rbm:                           # for every layer
   epochs: 50
   learning_rate: auto          # from the unit types and the data
-  algorithm: cd                # cd | pcd | tempering | auto (pcd where it is stable: better samples)
+  algorithm: cd                # cd | pcd | tempering | auto (pcd where stable: better samples)
   k: 1                         # Gibbs steps an update
 
 layers:                        # a layer may override any key of `rbm`

@@ -83,7 +83,7 @@ def test_what_cannot_be_read_safely_gets_a_message(tmp_path, content, settings, 
         read(tmp_path, content, **settings)
 
 
-@pytest.mark.parametrize("classes", [("007", "7"), ("NA", "EU"), ("10", "9")])
+@pytest.mark.parametrize("classes", [("007", "7"), ("NA", "EU"), ("10", "9"), ("007", "NA")])
 def test_class_names_are_kept_as_typed(tmp_path, classes):
     target = prepared_table(customers(classes=classes), tmp_path).info.target
     assert set(target.classes) == set(classes)

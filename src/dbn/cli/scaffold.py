@@ -70,5 +70,7 @@ def _overlay(base: Any, changes: Mapping[str, Any]) -> None:
     for key, value in changes.items():
         if isinstance(value, Mapping) and isinstance(base.get(key), Mapping) and key != "layers":
             _overlay(base[key], value)
-        else:
+        elif key in base:
             base[key] = value
+        else:
+            base.insert(len(base) - 1, key, value)  # the last key carries the blank line below it

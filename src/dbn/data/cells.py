@@ -9,6 +9,7 @@ from dbn.errors import DBNError
 
 MISSING = ("", "?", "na", "n/a", "#n/a", "nan", "null", "-")
 NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
+CODE = r"0\d"  # "007" starts like a name, not like an amount
 _DECORATED_NUMBER = r"[-+(−]?[$€£¥]?\s?-?\d[\d.,' \xa0\u202f]*\s?[%$€£¥)-]?"
 
 

@@ -76,10 +76,10 @@ def prepare(raw: RawData, settings: DataSettings) -> Prepared:
 
 
 def _numeric(raw: RawData) -> bool:
-    """Whether the labels could be measurements; "007" is a name."""
+    """Whether the labels could be measurements."""
     values = set(raw.labels) - {UNLABELLED}
     return not raw.labels_are_classes and all(
-        re.fullmatch(cells.NUMBER, value) and not re.match(r"0\d", value) for value in values
+        re.fullmatch(cells.NUMBER, value) and not re.match(cells.CODE, value) for value in values
     )
 
 

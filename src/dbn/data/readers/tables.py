@@ -81,7 +81,8 @@ def read_tables(paths: list[Path], settings: DataSettings) -> tuple[RawData, lis
 
 def _labels(column: Any, categorical: bool, settings: DataSettings, notes: list[str]) -> Texts:
     text = cells.as_text(column)
-    may_be_amounts = not categorical and settings.task != "classify"
+    are_names = categorical or settings.task == "classify" or text.str.match(cells.CODE).any()
+    may_be_amounts = not are_names and cells.as_levels(column).nunique() > 2
     if settings.task == "regress" or (may_be_amounts and cells.holds_numbers(column)):
         cells.as_numbers(column, "; if the labels are classes, set data.task: classify")
         text = cells.as_levels(column)
