@@ -39,7 +39,7 @@ def dbn(*arguments):
 def train(dataset, root):
     encoder, task = dataset.info.encoder, Problem(dataset).task
     shapes = [LayerShape(hidden=size, units="bernoulli") for size in (24, 12)]
-    settings = RBMSettings(epochs=60, k=5, sparsity_target=None)
+    settings = RBMSettings(epochs=60, sparsity_target=None)
     stack = train_greedily(Rows.of(dataset.rows), encoder.layout, shapes, settings, 0, CPU)
     Belief(encoder, stack, [LayerInfo(name="rbm1"), LayerInfo(name="rbm2")]).save(
         root / "results/generate"

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from oracles import patterns, states
+from samples import REPOSITORY
 from scipy import sparse
 from sklearn.datasets import load_digits
 from sklearn.linear_model import LogisticRegression
@@ -167,3 +168,10 @@ def test_saved_models_answer_alike_in_a_new_process_without_mlflow_or_dvc(tmp_pa
         )
     with pytest.raises(ValueError, match="saved by DBNRegressor"):
         DBNClassifier.load(tmp_path / "predict")
+
+
+def test_the_example_in_the_manual(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    exec((REPOSITORY / "docs/python.md").read_text().split("```")[1].removeprefix("python"), {})
+    accuracy, nats = map(float, capsys.readouterr().out.split())
+    assert accuracy > 0.75 and -25 < nats < -15

@@ -89,6 +89,11 @@ def test_class_names_are_kept_as_typed(tmp_path, classes):
     assert set(target.classes) == set(classes)
 
 
+def test_classes_that_differ_only_in_spelling_get_a_warning(tmp_path):
+    dataset = prepared_table(customers(classes=("Stays.", "leaves", "stays")), tmp_path)
+    assert "'outcome' has both 'Stays.' and 'stays'" in notes(dataset)
+
+
 def test_ids_and_constants_are_dropped_and_reported(tmp_path):
     table = TABLE.assign(customer_id=range(120), mail=[f"m{n}" for n in range(120)], one=1)
     dataset = prepared_table(

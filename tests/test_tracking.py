@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from mlflow import MlflowClient
 from playwright.sync_api import expect, sync_playwright
-from projects import SMALL, Project, free_port
+from projects import SMALL, Project, free_port, wait_for
 from samples import REPOSITORY, customers
 
 CLASSES = ("<script>alert(1)</script>", "=1+1", "$x$ a'b", "한국어")
@@ -135,7 +135,7 @@ def test_runs_survive_a_move_an_interrupted_sync_and_a_deleted_database(project,
     assert len(own_runs(again)[2]) == len(everything)
 
 
-def test_a_dead_server_costs_a_warning_and_gets_the_runs_later(project, tmp_path):
+def test_a_server_that_is_down_or_dies_costs_a_warning_and_gets_the_runs_later(project, tmp_path):
     copy, port = (
         Project(shutil.copytree(project.root, tmp_path / "copy"), tracking=True),
         free_port(),
@@ -146,8 +146,18 @@ def test_a_dead_server_costs_a_warning_and_gets_the_runs_later(project, tmp_path
     server = f"mlflow server --backend-store-uri sqlite:///server.db --port {port} --workers 1"
     server = f"MLFLOW_SERVER_ENABLE_JOB_EXECUTION=false {server} > server.log 2>&1"
     with copy.serving(server, f"{uri}/health"):
+        syncing, client = copy.start("dbn summary", MLFLOW_TRACKING_URI=uri), MlflowClient(uri)
+        wait_for(lambda: client.search_runs(["1"], "attributes.status = 'RUNNING'"))
+    assert "MLflow was not updated" in syncing.communicate(timeout=120)[0]
+    assert syncing.returncode == 0
+    with copy.serving(server, f"{uri}/health"):
         copy.run("dbn summary", MLFLOW_TRACKING_URI=uri)
         client, stages, _ = stage_runs(uri)
-        assert (
-            len(client.get_metric_history(stages["pretrain@rbm1"].info.run_id, "dead_share")) == 6
-        )
+        first_layer = stages["pretrain@rbm1"].info.run_id
+        assert len(client.get_metric_history(first_layer, "dead_share")) == 6
+
+
+def test_tracking_changes_no_result(project, tmp_path):
+    untracked = Project(shutil.copytree(project.root, tmp_path / "copy"))
+    untracked.run("dvc repro -fs pretrain@rbm2")
+    assert untracked.outputs() == project.outputs()

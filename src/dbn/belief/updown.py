@@ -15,6 +15,7 @@ from dbn.core.compute import Compute
 from dbn.core.noise import Noise
 from dbn.core.rows import Index, Rows
 from dbn.core.trainer import EpochRecord, Trainer
+from dbn.rbm.negative import Contrastive
 from dbn.rbm.trainer import RBMTrainer
 from dbn.settings import RBMSettings, UpDownSettings
 
@@ -33,17 +34,18 @@ def top_trainer(
 
 
 class UpDown(Trainer):
-    """Tunes `dbn` in place. The top RBM learns by `top`, with its negative phase and rule."""
+    """Tunes `dbn` in place. The top RBM learns by `top`'s rule, and by CD."""
 
     def __init__(
         self, dbn: LabelledDBN, top: RBMTrainer, rows: Rows, labels: Rows, settings: UpDownSettings
     ) -> None:
         super().__init__(settings.epochs, top.compute)
         self.dbn, self.top, self.settings = dbn, top, settings
+        top.negative = Contrastive()  # the sleep pass must see states like the data's
         self.rows, self.labels = rows.to(top.compute.device), labels.to(top.compute.device)
 
     def state(self) -> dict[str, Tensor]:
-        return self.dbn.tensors() | self.top.rule.state() | self.top.negative.state()
+        return self.dbn.tensors() | self.top.rule.state()
 
     def run_epoch(self, epoch: int) -> EpochRecord:
         noise, size = self.noise(self.top.seed + 1, epoch), self.top.batch_size

@@ -1,5 +1,7 @@
 """One column of a table, read as text or as numbers. A column's index holds its row numbers."""
 
+import unicodedata
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -61,3 +63,16 @@ def as_numbers(column: Any, remedy: str = "") -> NDArray[np.float64]:
 def place(entry: Any) -> str:
     """An index entry, which is a row number or a file with a row number, for a message."""
     return f"{entry[0]}, row {entry[1]}" if isinstance(entry, tuple) else f"Row {entry}"
+
+
+def warn_of_twins(names: Iterable[str], column: str) -> list[str]:
+    """Values that differ only in case, accents' encoding or a final stop are probably slips."""
+    seen: dict[str, str] = {}
+    for name in names:
+        first = seen.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip("."), name)
+        if first != name:
+            return [
+                f"Warning: {column!r} has both {first!r} and {name!r}. "
+                "If they are one, spell them alike."
+            ]
+    return []

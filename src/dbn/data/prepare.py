@@ -62,6 +62,7 @@ def prepare(raw: RawData, settings: DataSettings) -> Prepared:
     if task == "reconstruct" and 1 < len(classes := sorted(set(raw.labels) - {UNLABELLED})) <= 20:
         target = target.model_copy(update={"classes": classes})  # only to colour the map of codes
 
+    notes += cells.warn_of_twins(target.classes, raw.target_name)
     order = np.argsort(parts, kind="stable")
     counts = [int((parts == part).sum()) for part in (TRAIN, VALIDATION, TEST)]
     info = DataInfo(

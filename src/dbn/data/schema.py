@@ -77,6 +77,8 @@ def fit_encoder(
     if not columns:
         raise DBNError("No column is left to learn from. Check data.drop and data.target.")
     notes += _describe(columns)
+    for category in (column for column in columns if isinstance(column, Category)):
+        notes += cells.warn_of_twins(category.levels, category.name)
     names = [name for name in table.columns if name not in constant]
     order = ("gaussian", "bernoulli", "softmax")
     return TableEncoder(names=names, columns=sorted(columns, key=lambda c: order.index(c.block[0])))

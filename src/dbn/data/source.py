@@ -25,7 +25,7 @@ _ARRAY_SUFFIXES = (".npy", ".npz")
 def read_source(settings: DataSettings, downloads: Path) -> RawData:
     path = Path(settings.source)
     with _reading(path):
-        if path.suffix not in (".yaml", ".yml"):
+        if path.suffix.lower() not in (".yaml", ".yml"):
             return _read_path(path, settings)
         card = cards.read_card(path)
         if card.loader == "mlxtend":

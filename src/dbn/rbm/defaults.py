@@ -45,6 +45,7 @@ def _step_if_unbounded(settings: RBMSettings, rbm: RBM, sample: Tensor) -> float
     direction, which sets the sharpest curvature. Momentum allows longer ones in total."""
     centred = (sample - sample.mean(0)).cpu()
     main_variance = float(torch.linalg.matrix_norm(centred, 2)) ** 2 / len(sample)
-    longest = 0.5 if rbm.visible.bounded and not rbm.hidden.exact else 0.1
+    saturates = rbm.hidden.bounded or (rbm.visible.bounded and not rbm.hidden.exact)
+    longest = 0.5 if saturates else 0.1
     step = min(longest, (2.0 if settings.momentum >= 0.5 else 0.5) / max(main_variance, 1.0))
     return step if settings.algorithm == "cd" or rbm.exact else step / 10

@@ -46,7 +46,7 @@ class RBM:
         """Small random weights, and visible biases that already explain the data's means."""
         rbm = cls.zeros(visible, hidden, noise.device)
         scale = _INITIAL_WEIGHT_SCALE
-        if rbm.visible.bounded and rbm.hidden.bounded:
+        if rbm.hidden.bounded:
             # Zero weights are a saddle, which a small RBM is slow to leave.
             scale = min(0.3, max(scale, 5 / rbm.weight.numel() ** 0.5))
         rbm.weight.add_(noise.normal(rbm.weight.shape), alpha=scale)

@@ -1,6 +1,8 @@
 """Making MLflow match the stages' records. Safe to repeat: each result appears once."""
 
+import hashlib
 import os
+import socket
 import subprocess
 import time
 from collections.abc import Callable, Sequence
@@ -41,7 +43,10 @@ def track(
     try:
         with FileLock(root / "mlflow.db.lock"):
             client, experiment = database.connect(root)
-            sync = _Sync(client, Tracked(experiment), output_of, _git_commit(root))
+            sync = _Sync(
+                client, Tracked(experiment), output_of, _git_commit(root), _workspace(root)
+            )
+            sync.remove_interrupted()
             for stage in stages:
                 sync.stage(stage, began)
             return sync.tracked
@@ -60,6 +65,13 @@ class _Sync:
     tracked: Tracked
     output_of: Callable[[str], Path]
     commit: str
+    workspace: str
+
+    def remove_interrupted(self) -> None:
+        """Under this project's lock, any run of its own that is still running was cut off."""
+        query = f"attributes.status = 'RUNNING' AND tags.workspace = '{self.workspace}'"
+        for run in self.client.search_runs([self.tracked.experiment], query):
+            self._find(run.data.tags["result"])
 
     def stage(self, name: str, began: float | None = None) -> None:
         folder = self.output_of(name)
@@ -93,6 +105,7 @@ class _Sync:
         note = [f"Built on {', '.join(links)}."] * bool(links)
         note += record.run.notes + record.run.warnings
         shared = {"result": key, "data_hash": record.data_hash, "mlflow.source.name": record.stage}
+        shared |= {"workspace": self.workspace}
         shared |= {"mlflow.source.git.commit": self.commit} if self.commit else {}
         tags = shared | {"stage": record.stage.partition("@")[0]}
         tags |= {f"built_on.{name.replace('@', '.')}": run for name, run in parents.items()}
@@ -125,6 +138,10 @@ class _Sync:
         params = [Param(name, str(value)) for name, value in run.params.items()]
         self.client.log_batch(run_id, metrics, params)
         return str(run_id)
+
+
+def _workspace(root: Path) -> str:
+    return hashlib.sha256(f"{socket.gethostname()} {root.resolve()}".encode()).hexdigest()[:12]
 
 
 def _git_commit(root: Path) -> str:
