@@ -16,6 +16,13 @@ stages:
     deps: [plan/prepare.json, "${data.source}"]
     outs: [artifacts/data]
 
+  # Early, so that a label budget that does not fit the data stops the run before any training.
+  reference:
+    desc: Score a constant guess, a linear model and gradient boosting (or PCA).
+    cmd: python pipeline/reference.py plan/reference.json
+    deps: [plan/reference.json, artifacts/data]
+    outs: [results/reference]
+
   pretrain:
     foreach: ${layers}
     do:
@@ -31,12 +38,6 @@ stages:
       cmd: python pipeline/finetune.py plan/finetune@${key}.json
       deps: ["plan/finetune@${key}.json", artifacts/data, "artifacts/${item}"]
       outs: ["results/${key}"]
-
-  reference:
-    desc: Score a constant guess, a linear model and gradient boosting (or PCA).
-    cmd: python pipeline/reference.py plan/reference.json
-    deps: [plan/reference.json, artifacts/data]
-    outs: [results/reference]
 
   generate:
     desc: Estimate likelihoods and draw samples.

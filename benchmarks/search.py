@@ -13,8 +13,8 @@ from dbn.finetune.arms import network_for
 from dbn.finetune.trainer import Finetuner, resolve_dropout
 from dbn.models.belief import Belief
 from dbn.project.params import read_params
-from dbn.project.plan import ARMS, output_of
-from dbn.settings import LayerShape
+from dbn.project.plan import output_of
+from dbn.settings import ARMS, LayerShape
 from dbn.store.datasets import load_dataset
 from dbn.study.scoring import Problem
 

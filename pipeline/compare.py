@@ -2,11 +2,12 @@
 
 from pathlib import Path
 
-from dbn.project.plan import ARMS, ComparePlan, output_of
+from dbn.project.plan import ComparePlan, output_of
 from dbn.project.stage import Stage, run_stage
 from dbn.report.evidence import Evidence
 from dbn.report.pages import render
 from dbn.report.terminal import summary
+from dbn.settings import ARMS
 from dbn.store.files import write_bytes
 from dbn.store.records import Run
 

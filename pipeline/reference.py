@@ -11,7 +11,16 @@ from dbn.study.scoring import Problem
 def reference(stage: Stage, plan: ReferencePlan) -> Run:
     problem = Problem(load_dataset(output_of("prepare")))
     models = score_references(problem, plan.code_size, plan.labels, range(*plan.seeds))
-    return Run(name="reference", params={"labels": plan.labels}, children=models)
+    run, info = (
+        Run(name="reference", params={"labels": plan.labels}, children=models),
+        problem.dataset.info,
+    )
+    if info.target.task == "reconstruct" and plan.code_size >= info.encoder.width:
+        run.warnings.append(
+            f"A code of {plan.code_size} units does not reduce {info.encoder.width} inputs. Narrow "
+            "the top layer and set data.task: reconstruct, as the autoencoder preset does."
+        )
+    return run
 
 
 if __name__ == "__main__":

@@ -171,7 +171,7 @@ def test_score_finds_what_training_did_not_hold(enter):
 def test_impute_fills_the_gaps_and_nothing_else(enter):
     enter("classify")
     holes = TABLE.assign(age=TABLE.age.astype("Int64").mask(TABLE.index % 4 == 1), note="")
-    holes.to_csv("holes.csv", index=False, float_format="%.3f")
+    holes.assign(phone="+44 20 1").to_csv("holes.csv", float_format="%.3f")
     dbn("impute", "holes.csv", "--out", "filled.csv")
     before, after = read("holes.csv"), read("filled.csv")
     assert ((before == after) | (before == "")).all().all()

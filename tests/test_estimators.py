@@ -175,3 +175,9 @@ def test_the_example_in_the_manual(tmp_path, monkeypatch, capsys):
     exec((REPOSITORY / "docs/python.md").read_text().split("```")[1].removeprefix("python"), {})
     accuracy, nats = map(float, capsys.readouterr().out.split())
     assert accuracy > 0.75 and -25 < nats < -15
+
+
+@pytest.mark.parametrize("container", [list, lambda labels: np.array(labels, dtype=object)])
+def test_minus_one_is_unlabelled_beside_text_classes(container):
+    model = DBNClassifier(**QUICK, epochs=1).fit(X, container(["a", "b", -1] * 40))
+    assert model.classes_.tolist() == ["a", "b"]

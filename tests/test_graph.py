@@ -84,6 +84,7 @@ def test_editing_the_data_reruns_prepare_and_editing_the_report_retrains_nothing
     assert "code has changed" in project.run(
         "python pipeline/compare.py plan/compare.json", fails=True
     )
+    assert "made by other code" in project.run("dbn summary")
     assert project.repro() == {"plan", "compare"}
     with np.load(project.root / "data/bars.npz") as archive:
         fewer = {name: array[:150] for name, array in archive.items()}
@@ -102,6 +103,13 @@ def test_params_edited_during_a_run_are_not_marked_as_done(project):
     assert project.repro("pretrain@rbm1 finetune@random") == {"plan", "pretrain@rbm1"}
     record = json.loads((project.root / "artifacts/rbm1/record.json").read_text())
     assert record["run"]["params"]["epochs"] == 7
+
+
+def test_a_label_budget_that_does_not_fit_stops_the_run_before_training(project):
+    with project.params() as params:
+        params["data"]["labels"], params["rbm"]["epochs"] = 5000, 3
+    output = project.run("dvc repro", fails=True)
+    assert "data.labels: 5000 does not fit" in output and "pretrain@" not in output
 
 
 def runs_of(project):

@@ -10,7 +10,7 @@ import yaml
 from PIL import Image
 from samples import REPOSITORY, idx_bytes, notes, prepared
 
-from dbn.data.source import read_inputs
+from dbn.data.inputs import read_inputs
 from dbn.errors import DBNError
 
 INK = 255 * (np.random.default_rng(0).random((80, 5, 4)) < 0.3).astype(np.uint8)
@@ -105,7 +105,7 @@ def test_arrays_read_alike_from_each_layout(tmp_path):
     ("arrays", "message"),
     [
         ({"x": np.arange(50)}, "Save numbers shaped"),
-        ({"x": np.array([{}, {}])}, "cannot be read"),
+        ({"x": np.array([{}, {}])}, "holds Python objects"),
         ({"x": INK, "y": DIGITS[:5]}, "one label a row"),
         ({"a": INK, "b": INK}, "Save the rows as x"),
         ({"x": np.where(INK, np.inf, 0)}, "infinite"),
@@ -155,3 +155,12 @@ def test_image_parts_keep_their_split_and_huge_images_are_refused(tmp_path):
     Image.new("1", (10_000, 10_000)).save(tmp_path / "test/cat/huge.png")
     with pytest.raises(DBNError, match=r"huge\.png is over the limit"):
         prepared(tmp_path)
+
+
+def test_image_files_meet_a_model_trained_on_fractions(tmp_path):
+    np.save(tmp_path / "fractions.npy", INK / 255), np.save(tmp_path / "bytes.npy", INK)
+    encoder = prepared(tmp_path / "fractions.npy", units="gaussian").info.encoder
+    save_images(tmp_path, [""])
+    from_file = read_inputs(tmp_path / "00.png", encoder).features
+    np.testing.assert_allclose(encoder.encode(from_file), encoder.encode(INK[:1] / 255))
+    assert "far outside the training range" in read_inputs(tmp_path / "bytes.npy", encoder).notes[0]

@@ -90,3 +90,10 @@ def test_reference_models_beat_the_constant_guess(tmp_path, target):
     runs = score_references(problem, 2, "all", range(1))
     constant, *others = (run.metrics[f"test_{problem.task.metric}"] for run in runs)
     assert others and max(others) < 0.8 * constant
+
+
+@pytest.mark.parametrize("positives", [1, 2])
+def test_a_class_too_rare_for_every_fold_breaks_nothing(tmp_path, positives):
+    table = customers(40).assign(outcome=["rare"] * positives + ["usual"] * (40 - positives))
+    runs = score_references(Problem(prepared_table(table, tmp_path)), 0, "all", range(1))
+    assert runs[0].metrics["test_balanced_error"] == pytest.approx(0.5)

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from samples import customers, notes, prepared, prepared_table
 
+from dbn.data.inputs import read_inputs
 from dbn.data.scaler import Scaler
 from dbn.errors import DBNError
 
@@ -23,6 +24,7 @@ AS_SAVED = {
     "blank rows.csv": "\n" + CLEAN.replace("\n", "\n\n,,,,\n  \n", 3) + "\n\n",
     "title.csv": "Customers, by month\nExported today\n\n" + CLEAN,
     "padded title.csv": "Customers,,,,\n,,,,\n" + CLEAN,
+    "title with commas.csv": "Customers, north, south, 2024\n" + CLEAN,
     "no header.csv": BODY,
     "padded.csv": CLEAN.replace(",", " , "),
     "question marks.csv": TABLE.to_csv(index=False, na_rep="?"),
@@ -67,6 +69,7 @@ def with_spend(value, row=6):
         (CLEAN.replace("spend", "2024", 1), {}, "Set data.header"),
         (CLEAN.replace("plus", "plüs").encode("cp1252"), {}, "Save it as UTF-8"),
         (CLEAN.encode("utf-16"), {}, "Save it as UTF-8"),
+        (HEADER + "\n1,2,a,b,c\n" + "1,2,a,b\n" * 50, {}, "row 3: 4 cells where the others have 5"),
         ("", {}, "is empty"),
         (HEADER, {"target": "outcome"}, "no rows"),
         (CLEAN, {"target": "Outcome"}, "no column 'Outcome'.*'outcome'"),
@@ -158,3 +161,50 @@ def test_any_numeric_range_survives_the_round_trip(centre, relative_spread, unit
 def test_public_tables(public_data, name, settings, expected):
     dataset = prepared(public_data / "tables" / f"{name}.csv", **settings)
     assert re.search(expected, notes(dataset), re.DOTALL)
+
+
+def test_checkboxes_signs_and_multiple_choices_are_kept(tmp_path):
+    stays = TABLE.outcome == "stays"
+    table = TABLE.assign(
+        ticked=np.where(stays, "x", ""),
+        one=np.where(stays, "1", ""),
+        sign=np.where(stays, "+", "-"),
+        choice=np.where(stays, "1,2", "3"),
+    )
+    dataset = prepared_table(table, tmp_path, categorical=["choice"])
+    assert "Flags (5): paperless, ticked, one, sign, choice" in notes(dataset)
+
+
+def test_a_stray_label_gets_a_warning_and_does_not_change_the_metric(tmp_path):
+    dataset = prepared_table(
+        TABLE.assign(outcome=TABLE.outcome.mask(TABLE.index == 9, "x")), tmp_path
+    )
+    assert not dataset.info.target.balanced and "too few rows to learn, such as 'x'" in notes(
+        dataset
+    )
+
+
+def test_numeric_classes_may_be_missing_or_spelt_as_floats(tmp_path):
+    table = TABLE.assign(outcome=["1", "2", "3", "NaN", "1.0", "NA"] * 20)
+    assert prepared_table(table, tmp_path, task="classify").info.target.classes == ["1", "2", "3"]
+
+
+def test_overlapping_and_unread_parts_get_warnings(tmp_path):
+    for name, seed in (("train", 0), ("train.old", 1), ("valid", 2), ("test", 2)):
+        customers(40, seed).to_csv(tmp_path / f"{name}.csv", index=False)
+    dataset = prepared(tmp_path, target="outcome")
+    assert dataset.info.counts == (40, 40, 40) and "train.old.csv" in notes(dataset)
+    assert "40 of the given test rows repeat a validation row" in notes(dataset)
+
+
+def test_new_rows_without_a_header_are_matched_by_width(tmp_path):
+    table = customers()[["outcome", "age", "spend", "plan"]]
+    encoder = read(tmp_path, table.to_csv(index=False, header=False), target=0).info.encoder
+    encoded = []
+    for rows in ("stays,30,900,plus", "30,900,plus", ",,plus\n30,900,plus"):
+        (tmp_path / "new.csv").write_text(rows)
+        encoded.append(encoder.encode(read_inputs(tmp_path / "new.csv", encoder).features))
+    assert encoded[0].tolist() == encoded[1].tolist() == encoded[2][1:].tolist()
+    (tmp_path / "new.csv").write_text("30,900")
+    with pytest.raises(DBNError, match="has 2 columns"):
+        read_inputs(tmp_path / "new.csv", encoder)

@@ -75,6 +75,13 @@ def test_the_guide_leads_to_served_predictions(project):
     project.run(commands("Predict"))
     written = pd.read_csv(project.root / "predictions.csv")
     assert "'=1+1" in set(written.prediction) and (project.root / "model.onnx").exists()
+    in_python = "import mlflow, pandas, sys; model = mlflow.pyfunc.load_model(sys.argv[1]);"
+    in_python += "print(model.predict(pandas.read_csv('new.csv')).prediction[0])"
+    model = f"runs:/{own_runs(project)[1]['pretrained'].info.run_id}/model"
+    answer = project.run(
+        f'python -c "{in_python}" {model}', MLFLOW_TRACKING_URI="sqlite:///mlflow.db"
+    )
+    assert written.prediction[0].removeprefix("'") in answer
     port = str(free_port())
     serve, ask = (commands(name).replace("5001", port) for name in ("Serve", "Ask the server"))
     with project.serving(serve, f"http://127.0.0.1:{port}/ping"):

@@ -4,6 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+ARMS = ("pretrained", "random", "random_relu")
 MAX_UNITS = 100_000
 MAX_WEIGHTS = 250_000_000
 

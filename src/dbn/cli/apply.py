@@ -9,10 +9,9 @@ from dbn import console
 from dbn.cli import output
 from dbn.cli.output import TABLE_SUFFIXES, require_writable
 from dbn.data import cells
-from dbn.data.columns import Category
 from dbn.data.encoder import ArrayEncoder, TableEncoder
-from dbn.data.raw import RawData
-from dbn.data.source import read_inputs
+from dbn.data.inputs import read_inputs
+from dbn.data.raw import RawData, chunks
 from dbn.errors import DBNError
 from dbn.models.belief import Belief
 from dbn.models.predictor import Predictor
@@ -35,11 +34,12 @@ def embed(source: Path, out: Path, layer: str | None, model: Path) -> None:
     if (layer := layer or names[-1]) not in names:
         raise DBNError(f"--layer: {model} has no layer {layer!r}. Choose from {', '.join(names)}.")
     raw = _read(source, loaded.encoder)
-    features = loaded.embed(raw.features, names.index(layer) + 1)
+    depth = names.index(layer) + 1
     if out.suffix.lower() == ".npy":
-        output.write_array(out, features.astype(np.float32))
+        pieces = (loaded.embed(piece, depth) for piece in chunks(raw.features, width=1000))
+        output.write_pieces(out, len(raw.features), pieces)
     else:
-        output.write_table(out, _numbered(layer, features), raw.names)
+        output.write_table(out, _numbered(layer, loaded.embed(raw.features, depth)), raw.names)
 
 
 def score(source: Path, out: Path, model: Path) -> None:
@@ -119,15 +119,8 @@ def _belief(model: Path) -> Belief:
 
 def _read(source: Path, encoder: ArrayEncoder | TableEncoder, as_written: bool = False) -> RawData:
     raw = read_inputs(source, encoder, as_written)
-    columns = encoder.columns if isinstance(encoder, TableEncoder) else []
-    for column in columns:
-        if not isinstance(column, Category) or column.name not in raw.features:
-            continue
-        if new := sorted(set(cells.as_levels(raw.features[column.name])) - {"", *column.levels}):
-            console.warn(
-                f"Column {column.name!r} has {len(new)} value(s) that training did not, such as "
-                f"{new[0]!r}. They are taken as unknown."
-            )
+    for note in raw.notes:
+        console.warn(note)
     return raw
 
 

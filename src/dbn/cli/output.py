@@ -1,7 +1,9 @@
 """Writing a command's result in the format that the file's ending names."""
 
 import io
+import itertools
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +13,12 @@ from PIL import Image
 
 from dbn.data.cells import NUMBER
 from dbn.errors import DBNError
-from dbn.store.files import write_bytes
+from dbn.store import files
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".parquet")
-_FORMULA = re.compile(rf"(?!{NUMBER}$)[=+\-@\t\r].")
+_FORMULA = re.compile(
+    rf"(?!{NUMBER}$|\+[\d ()-]+$)[=+\-@\t\r]."
+)  # numbers and phone numbers are not
 
 
 def require_writable(out: Path, suffixes: tuple[str, ...], source: Path | None = None) -> None:
@@ -46,6 +50,17 @@ def write_array(out: Path, array: Any) -> None:
     write(out, buffer.getvalue(), f"an array of shape {array.shape}")
 
 
+def write_pieces(out: Path, rows: int, pieces: Iterator[Any]) -> None:
+    """A float32 array that is never in memory whole."""
+    first = next(pieces)
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with files.drafting(out) as draft:
+        files.write_rows(
+            draft, (rows, first.shape[1]), np.float32, itertools.chain([first], pieces)
+        )
+    print(f"Wrote {rows:,} rows to {out}")
+
+
 def write_image(out: Path, image: Image.Image) -> None:
     buffer = io.BytesIO()
     image.save(buffer, "PNG")
@@ -54,7 +69,7 @@ def write_image(out: Path, image: Image.Image) -> None:
 
 def write(out: Path, content: bytes, what: str) -> None:
     out.parent.mkdir(parents=True, exist_ok=True)
-    write_bytes(out, content)
+    files.write_bytes(out, content)
     print(f"Wrote {what} to {out}")
 
 

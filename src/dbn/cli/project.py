@@ -41,5 +41,16 @@ def ui(port: int) -> None:
 
 
 def _track() -> Tracked | None:
-    stages = [stage.stage for stage in plan.make_plans(read_params(_PARAMS))]
-    return track(Path.cwd(), stages, plan.output_of)
+    plans = plan.make_plans(read_params(_PARAMS))
+    for stage in plans:
+        stored = plan.PLANS / f"{stage.stage}.json"
+        if (
+            stored.exists()
+            and files.read_json(stored, plan.Plan).code != plan.with_code(stage).code
+        ):
+            console.warn(
+                "These results were made by other code than is installed now. To renew them, run "
+                "`dvc repro --force plan`, then `dvc repro`."
+            )
+            break
+    return track(Path.cwd(), [stage.stage for stage in plans], plan.output_of)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from dbn.errors import DBNError
 
-MISSING = ("", "?", "na", "n/a", "#n/a", "nan", "null", "-")
+MISSING = ("", "?", "na", "n/a", "#n/a", "nan", "null")
 NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
 CODE = r"0\d"  # "007" starts like a name, not like an amount
 _DECORATED_NUMBER = r"[-+(−]?[$€£¥]?\s?-?\d[\d.,' \xa0\u202f]*\s?[%$€£¥)-]?"
@@ -24,8 +24,8 @@ def as_text(column: Any) -> Any:
 
 
 def as_levels(column: Any) -> Any:
-    """Text in which every way to write a missing cell is "", and booleans are lower case."""
-    text = as_text(column)
+    """Text in which every way to write a missing cell is "", 3.0 is 3, and True is true."""
+    text = as_text(column).str.replace(r"^(-?\d+)\.0$", r"\1", regex=True)
     lower = text.str.lower()
     return text.mask(lower.isin(["true", "false"]), lower).mask(lower.isin(MISSING), "")
 

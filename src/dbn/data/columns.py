@@ -57,7 +57,9 @@ class Category(BaseModel):
     @classmethod
     def fit(cls, column: Any) -> Self:
         text = cells.as_levels(column)
-        shares = text[text != ""].value_counts(normalize=True).sort_index()
+        present = text[text != ""]
+        ticks = present.nunique() == 1  # one value or none, as a checkbox is saved
+        shares = (text if ticks else present).value_counts(normalize=True).sort_index()
         return cls(name=column.name, levels=list(shares.index), shares=list(shares))
 
     @property

@@ -90,6 +90,8 @@ class Dataset:
         for number in range(self.info.folds):
             rest = index[fold_of_row != number]
             held = deal(self.groups[rest], self._strata(rest), [1 - share, share], number) == 1
+            if held.all() or not held.any() or len(rest) == len(index):
+                raise DBNError("The groups are too few or too uneven to divide. Check data.group.")
             folds.append(Fold(rest[~held], rest[held], index[fold_of_row == number]))
         return folds
 

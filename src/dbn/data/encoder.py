@@ -79,11 +79,15 @@ class ArrayEncoder(BaseModel):
 
 
 class TableEncoder(BaseModel):
-    """For named columns. `names` is in the file's order, `columns` in the units' order."""
+    """For named columns. `names` is in the file's order, `columns` in the units' order.
+
+    If that file had no header, `headerless` lists its columns with and without the target.
+    """
 
     kind: Literal["table"] = "table"
     names: list[str]
     columns: list[Annotated[Number | Category | Gap, Field(discriminator="kind")]]
+    headerless: list[list[str]] = []
     image_shape: None = None
 
     @property

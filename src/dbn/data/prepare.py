@@ -1,8 +1,8 @@
 """From raw data to a split, an encoder and a target: everything but the encoding itself."""
 
 import hashlib
+import itertools
 import re
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -16,6 +16,7 @@ from dbn.data.dataset import DataInfo
 from dbn.data.encoder import ArrayEncoder, TableEncoder
 from dbn.data.raw import PART_NAMES, TEST, TRAIN, UNLABELLED, VALIDATION, RawData, chunks, is_table
 from dbn.data.splits import deal, quantile_strata
+from dbn.data.summary import describe
 from dbn.data.target import Target
 from dbn.errors import DBNError
 from dbn.settings import MAX_UNITS, DataSettings, TaskName
@@ -71,7 +72,7 @@ def prepare(raw: RawData, settings: DataSettings) -> Prepared:
         counts=(counts[0], counts[1], counts[2]),
         folds=folds,
         binarize=settings.binarize,
-        notes=[*_summary(raw, target, encoder, counts, folds), *notes],
+        notes=[*describe(raw, target, encoder, counts, folds), *notes],
     )
     return Prepared(info, raw.features, order, target.encode(raw.labels[order]), groups[order])
 
@@ -117,14 +118,15 @@ def _groups(raw: RawData, notes: list[str]) -> NDArray[np.int64]:
             notes.append(f"Warning: only {len(distinct)} rows are distinct, so splits share rows.")
             groups = np.arange(len(groups))
         else:
-            notes.append(f"{repeats:,} rows repeat an earlier row, and stay in its split.")
+            notes.append(f"{repeats:,} rows repeat an earlier row; splitting keeps them together.")
     if raw.groups is not None:
         groups = _merged(groups, raw.groups)
-    if shared := np.isin(groups[raw.parts == TEST], groups[raw.parts == TRAIN]).sum():
-        notes.append(
-            f"Warning: {shared:,} of the given test rows repeat a training row or share its "
-            "group, which flatters the test scores."
-        )
+    for first, second in itertools.combinations((TRAIN, VALIDATION, TEST), 2):
+        if shared := np.isin(groups[raw.parts == second], groups[raw.parts == first]).sum():
+            notes.append(
+                f"Warning: {shared:,} of the given {PART_NAMES[second]} rows repeat a "
+                f"{PART_NAMES[first]} row or share its group, which flatters the scores."
+            )
     return np.asarray(groups, np.int64)
 
 
@@ -161,7 +163,7 @@ def _split(
 ) -> NDArray[np.int8]:
     labelled = (raw.labels != UNLABELLED) | (task == "reconstruct")
     if folds > 1:
-        if len(np.unique(groups[labelled])) < 2 * folds:
+        if len(np.unique(groups[labelled])) < max(_FEWEST_LABELS, 2 * folds):
             raise DBNError(
                 f"Too few distinct labelled rows or groups for {folds} folds. Lower data.folds, "
                 "or check data.group."
@@ -187,7 +189,7 @@ def _split(
         if not (labelled & (parts == part)).any():
             raise DBNError(
                 f"The {name} split has no labelled rows. Label more rows, or check data.group, "
-                "data.validation and data.test."
+                "data.validation and data.test. Name a part without labels `unlabelled`."
             )
     return parts
 
@@ -200,6 +202,7 @@ def _fit_encoder(
         if settings.binarize != "none":
             raise DBNError("data.binarize is for images and arrays. Set it to none for a table.")
         encoder = schema.fit_encoder(raw.features, train, settings.units, notes)
+        encoder.headerless = raw.headerless
     else:
         if settings.binarize != "none" and settings.units == "gaussian":
             raise DBNError("data.binarize makes bits, which need data.units: bernoulli or auto.")
@@ -212,40 +215,3 @@ def _fit_encoder(
             "columns or smaller images."
         )
     return encoder
-
-
-def _summary(
-    raw: RawData,
-    target: Target,
-    encoder: ArrayEncoder | TableEncoder,
-    counts: list[int],
-    folds: int,
-) -> list[str]:
-    labels = raw.labels[raw.labels != UNLABELLED]
-    if folds > 1:
-        split = f"{folds}-fold cross-validation; pretraining sees every row's features"
-    else:
-        split = ", ".join(f"{n:,} {name}" for n, name in zip(counts, PART_NAMES, strict=True))
-    units: Counter[str] = Counter()
-    for kind, size in encoder.layout:
-        units[kind] += size
-    visible = ", ".join(f"{size:,} {kind}" for kind, size in units.items())
-    shape = (
-        f" from {' x '.join(map(str, encoder.image_shape))} images" if encoder.image_shape else ""
-    )
-    task = f"Task: {target.task}"
-    if target.task == "classify":
-        sizes = Counter(labels)
-        listed = ", ".join(f"{name} ({sizes[name]:,})" for name in target.classes[:30])
-        task += f" {target.name!r} into {len(target.classes)} classes: {listed}"
-        task += ", …" if len(target.classes) > 30 else ""
-        task += ". They are imbalanced, so each counts equally" if target.balanced else ""
-    elif target.task == "regress":
-        task += f" {target.name!r} (mean {target.mean:.4g}, standard deviation {target.scale:.4g})"
-    elif not len(labels):
-        task += ", which needs no labels. To predict a column, set data.target"
-    return [
-        f"{len(raw.labels):,} rows, {len(labels):,} labelled: {split}.",
-        f"Visible units: {visible}{shape}.",
-        f"{task}.",
-    ]

@@ -31,6 +31,7 @@ class RawData:
     target_name: str = "label"
     labels_are_classes: bool = False
     names: list[str] | None = None
+    headerless: list[list[str]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
     @classmethod
@@ -72,3 +73,11 @@ def chunks(features: Any, index: NDArray[np.intp] | None = None, width: int = 0)
         piece = index[start : start + size]
         rows = features.iloc[piece] if is_table(features) else features[piece]
         yield rows.toarray() if hasattr(rows, "toarray") else rows
+
+
+def marked_unlabelled(labels: NDArray[Any]) -> NDArray[np.bool_]:
+    """-1 is no label, as in scikit-learn, if two or more classes remain and none is negative."""
+    text = np.asarray(labels).astype(str)
+    marks = np.isin(text, ("-1", "-1.0"))
+    others = np.unique(text[~marks])
+    return marks & (len(others) > 1 and not np.strings.startswith(others, "-").any())

@@ -42,7 +42,8 @@ def typed(table: Any, categorical: set[str], notes: list[str]) -> Any:
             numbers = cells.as_numbers(table[name], OR_CATEGORICAL)
             if _is_numeric_id(name, numbers, notes):
                 continue
-            kept[name] = numbers
+            is_checkbox = np.fmin.reduce(numbers) == np.fmax.reduce(numbers)
+            kept[name] = cells.as_levels(table[name]) if is_checkbox else numbers
         else:
             text = cells.as_levels(table[name])
             if name not in categorical and _is_text_id(name, text, notes):
@@ -70,6 +71,8 @@ def fit_encoder(
         if varies:
             columns.append(Number.fit(column, units) if numeric else Category.fit(column))
             columns += [Gap(name=name)] if has_gaps else []
+        elif has_gaps:
+            columns.append(Category.fit(column))
         else:
             constant.append(name)
     if constant:

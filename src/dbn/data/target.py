@@ -12,6 +12,7 @@ from dbn.errors import DBNError
 from dbn.settings import TaskName
 
 MAX_CLASSES = 1000
+FEWEST_ROWS_OF_A_CLASS = 5
 _IMBALANCED_FROM = 2.0
 
 
@@ -45,7 +46,9 @@ class Target(BaseModel):
             )
         by_value = all(label.removeprefix("-").isdecimal() for label in counts)
         classes = sorted(sorted(counts), key=int) if by_value else sorted(counts)
-        balanced = max(counts.values()) >= _IMBALANCED_FROM * min(counts.values())
+        sizes = sorted(counts.values(), reverse=True)
+        sizes = sizes[:2] + [size for size in sizes[2:] if size >= FEWEST_ROWS_OF_A_CLASS]
+        balanced = sizes[0] >= _IMBALANCED_FROM * sizes[-1]  # a stray label decides nothing
         return cls(task=task, name=name, classes=classes, balanced=balanced)
 
     def encode(self, labels: Texts) -> NDArray[np.float32]:

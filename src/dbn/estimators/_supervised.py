@@ -14,6 +14,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from dbn.belief.stack import Stack
 from dbn.core.compute import CPU
 from dbn.core.rows import Rows
+from dbn.data.raw import marked_unlabelled
 from dbn.data.splits import deal, quantile_strata
 from dbn.data.target import Target
 from dbn.errors import DBNError
@@ -22,9 +23,7 @@ from dbn.finetune.arms import network_for
 from dbn.finetune.tasks import Examples
 from dbn.finetune.trainer import Finetuner, resolve_dropout
 from dbn.models.predictor import Predictor, task_for
-from dbn.settings import FinetuneSettings
-
-_INITS = ("pretrained", "random", "random_relu")
+from dbn.settings import ARMS, FinetuneSettings
 
 
 class _Supervised(Estimator):
@@ -89,8 +88,8 @@ class _Supervised(Estimator):
 
     def _fit(self, X: Any, target: Target, values: NDArray[Any], given: NDArray[np.bool_]) -> None:
         """`values` are the encoded targets of the `given` rows."""
-        if self.init not in _INITS:
-            raise DBNError(f"init is {self.init!r}, but should be one of {_INITS}.")
+        if self.init not in ARMS:
+            raise DBNError(f"init is {self.init!r}, but should be one of {ARMS}.")
         if not 0 <= self.validation_fraction < 1:
             raise DBNError("validation_fraction should be at least 0 and less than 1.")
         same = ("epochs", "batch_size", "learning_rate", "dropout", "input_dropout", "weight_decay")
@@ -124,16 +123,15 @@ class DBNClassifier(ClassifierMixin, _Supervised):  # type: ignore[misc]
     def fit(self, X: Any, y: Any) -> Self:
         """X is (n_samples, n_features) and y is (n_samples,)."""
         X, y, given = self._labelled(X, y)
-        labels = np.array(y[given].tolist()) if y.dtype == object and not given.all() else y[given]
-        check_classification_targets(labels)
-        classes = np.unique(labels)
-        if len(classes) > 2 and classes[0] == -1:
-            if classes.tolist() == [-1, 0, 1]:
+        if (marked := marked_unlabelled(y[given])).any():
+            if set(y[given].tolist()) == {-1, 0, 1}:
                 warnings.warn(
                     "-1 is taken as unlabelled. If it is a class, rename it.", stacklevel=2
                 )
-            given[given] = labels != -1
-            labels = labels[labels != -1]
+            given[given] = ~marked
+        labels = y[given]
+        labels = np.array(labels.tolist()) if y.dtype == object and not given.all() else labels
+        check_classification_targets(labels)
         classes, numbers = np.unique(labels, return_inverse=True)
         if len(classes) < 2:
             raise DBNError("y has only one class. Label rows of at least two.")

@@ -11,6 +11,7 @@ from ruamel.yaml.error import YAMLError
 
 from dbn.errors import DBNError
 from dbn.settings import (
+    ARMS,
     MAX_WEIGHTS,
     DataSettings,
     DistributedSettings,
@@ -124,7 +125,15 @@ def _check(params: Params) -> None:
         raise DBNError(
             f"top: there is no layer {params.top!r}. Use one of {', '.join(params.layers)}."
         )
-    if len({params.finetune_for(arm).seeds for arm in ArmParams.model_fields}) > 1:
+    used = params.chain(params.top)
+    binary = all(params.rbm_for(name).units in ("auto", "bernoulli") for name in used)
+    classifies = params.data.task in ("auto", "classify")
+    if params.generate.up_down and not (len(used) > 1 and binary and classifies):
+        raise DBNError(
+            "generate.up_down needs classes, and two or more layers of bernoulli units. Change "
+            "those, or remove it."
+        )
+    if len({params.finetune_for(arm).seeds for arm in ARMS}) > 1:
         raise DBNError("arms: the arms are compared seed by seed. Set `seeds` under finetune only.")
 
 

@@ -5,8 +5,9 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from dbn.project.fingerprint import fingerprint
-from dbn.project.params import DATA, ArmParams, Params
+from dbn.project.params import DATA, Params
 from dbn.settings import (
+    ARMS,
     DataSettings,
     Device,
     DistributedSettings,
@@ -18,7 +19,6 @@ from dbn.settings import (
     RBMSettings,
 )
 
-ARMS = tuple(ArmParams.model_fields)
 PLANS = Path("plan")
 
 

@@ -3,7 +3,8 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -19,14 +20,20 @@ _RESTORE = "Restore it with `dvc checkout --force`, or make it anew with `dvc re
 Described = TypeVar("Described", bound=BaseModel)
 
 
-def write_bytes(path: Path, content: bytes) -> None:
+@contextmanager
+def drafting(path: Path) -> Iterator[Path]:
     """All or nothing: the file is complete before it takes its name."""
     draft = path.with_name(f".{path.name}.{os.getpid()}.draft")
     try:
-        draft.write_bytes(content)
+        yield draft
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def write_bytes(path: Path, content: bytes) -> None:
+    with drafting(path) as draft:
+        draft.write_bytes(content)
 
 
 def as_json(description: BaseModel) -> bytes:

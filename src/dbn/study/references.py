@@ -75,6 +75,8 @@ def constant(fit: Fit) -> Model:
 
 def linear(fit: Fit) -> Model:
     """Logistic or ridge regression. The penalty is relaxed until validation gets worse."""
+    if len(fit.targets.unique()) < 2:
+        return constant(fit)
     centre, spread = (
         fit.inputs.mean(0),
         fit.inputs.var(0, correction=0).mean().sqrt().clamp(min=1e-9),
@@ -96,6 +98,8 @@ def linear(fit: Fit) -> Model:
 
 def boosting(fit: Fit) -> Model:
     """Stops early on the validation rows. Wide rows are first cut to principal components."""
+    if len(fit.targets.unique()) < 2:
+        return constant(fit)
     prepare: Callable[[Tensor], Any] = Tensor.numpy
     if fit.inputs.shape[1] > _WIDEST_FOR_BOOSTING:
         project = _principal_components(fit, _COMPONENTS_FOR_BOOSTING).transform

@@ -13,8 +13,10 @@ from mlflow import MlflowClient, pyfunc
 from mlflow.entities import LoggedModelOutput
 from mlflow.models import ModelSignature
 from mlflow.types import ColSpec, Schema, TensorSpec
+from mlflow.types.schema import AnyType
 
 import dbn
+from dbn.data.columns import Number
 from dbn.data.encoder import TableEncoder
 from dbn.store import files
 from dbn.store.descriptions import DESCRIPTION, WEIGHTS, PredictorDescription
@@ -51,10 +53,13 @@ def _signature(model: PredictorDescription) -> ModelSignature:
     encoder, target = model.encoder, model.target
     inputs: list[Any]
     if isinstance(encoder, TableEncoder):
-        numbers = encoder.number_names
-        inputs = [
-            ColSpec("double" if name in numbers else "string", name) for name in encoder.names
-        ]
+        # MLflow would refuse a column of integers for doubles, and one with gaps for integers.
+        numbers: dict[str, Any] = {
+            c.name: AnyType() if c.whole else "double"
+            for c in encoder.columns
+            if isinstance(c, Number)
+        }
+        inputs = [ColSpec(numbers.get(name, "string"), name) for name in encoder.names]
     else:
         inputs = [TensorSpec(np.dtype(np.float32), (-1, *encoder.shape))]
     if target.task == "reconstruct":

@@ -7,16 +7,19 @@ import numpy as np
 import pandas as pd
 
 from dbn.data import cells
-from dbn.data.raw import UNLABELLED, RawData, Texts
+from dbn.data.raw import UNLABELLED, RawData, Texts, marked_unlabelled
 from dbn.errors import DBNError
 from dbn.settings import MAX_UNITS, Column
 
+SUFFIXES = (".npy", ".npz")
 _FEATURE_KEYS = ("x", "images", "features", "data")
 _LABEL_KEYS = ("y", "labels", "target")
 _MOST_INTEGER_CLASSES = 100
 
 
-def read_arrays(path: Path, target: Column | None = None, in_folder: bool = False) -> RawData:
+def read_arrays(
+    path: Path, target: Column | None = None, in_folder: bool = False, amounts: bool = False
+) -> RawData:
     """Only `in_folder` may labels lie in a second file: DVC watches nothing outside the source."""
     if path.suffix.lower() == ".npz":
         features, labels = _from_archive(path, target)
@@ -24,12 +27,16 @@ def read_arrays(path: Path, target: Column | None = None, in_folder: bool = Fals
         features, beside = np.load(path, mmap_mode="r"), _labels_file(path)
         labels = np.load(beside) if in_folder and beside.exists() else None
     if isinstance(target, int):
+        if labels is not None:
+            raise DBNError(f"data.target: {path} has labels of its own. Set it to null.")
         if features.ndim != 2 or not -features.shape[1] <= target < features.shape[1]:
             raise DBNError(f"data.target: {path} of shape {features.shape} has no column {target}.")
-        features, labels = np.delete(features, target, axis=1), features[:, target]
+        ends = {0: features[:, 1:], features.shape[1] - 1: features[:, :-1]}  # these stay mapped
+        labels, rest = features[:, target], ends.get(target % features.shape[1])
+        features = np.delete(features, target, axis=1) if rest is None else rest
     elif target is not None and labels is None:
         raise DBNError(f"data.target: {path} has no named columns. Give a position instead.")
-    return from_arrays(features, labels, path)
+    return from_arrays(features, labels, path, amounts)
 
 
 def _labels_file(path: Path) -> Path:
@@ -38,7 +45,7 @@ def _labels_file(path: Path) -> Path:
     )
 
 
-def from_arrays(features: Any, labels: Any, path: Path) -> RawData:
+def from_arrays(features: Any, labels: Any, path: Path, amounts: bool = False) -> RawData:
     features = _as_rows_or_images(features, path)
     if labels is None:
         return RawData.of(features)
@@ -50,9 +57,9 @@ def from_arrays(features: Any, labels: Any, path: Path) -> RawData:
     text: Texts = cells.as_text(pd.Series(labels.ravel())).to_numpy(object, copy=True)
     raw = RawData.of(features, text)
     raw.labels_are_classes = labels.dtype.kind != "f" and len(set(text)) <= _MOST_INTEGER_CLASSES
-    if labels.dtype.kind == "i" and labels.min() == -1 and len(set(text)) > 2:
+    if not amounts and raw.labels_are_classes and (marked := marked_unlabelled(text)).any():
         raw.notes.append(f"{path.name}: rows labelled -1 are taken as unlabelled.")
-        text[text == "-1"] = UNLABELLED
+        text[marked] = UNLABELLED
     return raw
 
 

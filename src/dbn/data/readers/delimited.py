@@ -6,7 +6,7 @@ import itertools
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +23,6 @@ from dbn.settings import Auto
 _DELIMITERS = "\t;|,"  # on a tie the comma loses, as it may be a decimal mark
 _ROWS_TO_INSPECT = 60
 BLOCK_BYTES = 16_000_000
-_DECIMAL_COMMA = r"[+-]?\d*,\d+(?:[eE][+-]?\d+)?"
 
 
 @dataclass(frozen=True)
@@ -34,40 +33,50 @@ class _Layout:
     first_row: list[str]
 
 
-def read_delimited(
-    path: Path, header: bool | Auto, known: set[str], notes: list[str]
-) -> Iterator[Any]:
-    """Blocks of trimmed text, indexed by file and row. `known` names mark a row as the header."""
-    layout = _find_layout(path)
+@dataclass(frozen=True)
+class Hints:
+    """`known` names mark a row as the header. The reader adds to `notes`."""
+
+    header: bool | Auto
+    known: set[str]
+    keep_row_names: bool = False
+    notes: list[str] = field(default_factory=list)
+
+
+def read_delimited(path: Path, hints: Hints) -> Iterator[Any]:
+    """Blocks of trimmed text, indexed by file and row."""
+    layout, notes = _find_layout(path, hints.known), hints.notes
     if layout.title_rows:
         notes.append(f"{path.name}: the table starts at row {layout.title_rows + 1}.")
     has_short_header = len(layout.first_row) < layout.width
-    blocks = _parse(path, layout, layout.title_rows + has_short_header)
+    blocks = _parse(path, layout, layout.title_rows + has_short_header, notes)
     first = next(blocks)
     filled = list((first != "").any())
     if has_short_header:
         # Either each row starts with a row name, as R writes them, or it ends in a delimiter.
         names = ["", *layout.first_row] if filled[-1] else [*layout.first_row, ""]
-    elif _has_header(first, known, path) if header == "auto" else header:
+    elif hints.known & set(layout.first_row) or _has_header(first, hints.header, path):
         first, names = first.iloc[1:], list(first.iloc[0])
     else:
         notes.append(f"{path.name}: no header row. If it has one, set data.header: true.")
-        names = ["column_0", *[""] * (layout.width - 1)]
+        names = [
+            f"column_{n}" if hints.known or any(filled[n:]) else "" for n in range(layout.width)
+        ]
     if first.empty:
         raise DBNError(f"{path} has a header but no rows. Add the data below it.")
-    # An unnamed column is row labels if it is the first, and padding if it is empty.
+    # An unnamed column is row names if it is the first, and padding if it is empty.
     kept = {
-        str(number): name or f"column_{number}"
+        str(number): name or (f"column_{number}" if number else "")
         for number, name in enumerate(names)
-        if name or (number > 0 and filled[number])
+        if name or (filled[number] and (number > 0 or hints.keep_row_names))
     }
     require_distinct_names(list(kept.values()), str(path))
     for block in itertools.chain([first], blocks):
         block = block[list(kept)].rename(columns=kept)
-        yield _with_decimal_points(block[~block.eq(list(block.columns)).all(axis=1)])
+        yield block[~block.eq(list(block.columns)).all(axis=1)]  # files joined with their headers
 
 
-def _find_layout(path: Path) -> _Layout:
+def _find_layout(path: Path, known: set[str]) -> _Layout:
     with io.TextIOWrapper(pa.input_stream(path), encoding="utf-8-sig", newline="") as file:
         lines = list(itertools.islice(file, _ROWS_TO_INSPECT))
     layouts = []
@@ -79,17 +88,26 @@ def _find_layout(path: Path) -> _Layout:
         width, count = widths.most_common(1)[0]
         layouts.append(((width > 1 and 2 * count >= widths.total(), count), delimiter, width, rows))
     _, delimiter, width, rows = max(layouts, key=lambda layout: layout[0])
+    named = [n for n, row in enumerate(rows) if known & set(row) and len(row) >= width - 1]
+    start = named[0] if named else _first_row_of_table(rows, width)
+    return _Layout(delimiter, max(width, len(rows[start])), start, rows[start])
+
+
+def _first_row_of_table(rows: list[list[str]], width: int) -> int:
+    """The first row that is no title: a title is short, or words padded with empty cells."""
     used = max(sum(map(bool, row)) for row in rows)
     for number, row in enumerate(rows):
-        filled = sum(map(bool, row))
-        is_short_header = len(row) == width - 1 and filled == len(row) > 1
-        is_data = any(re.fullmatch(cells.NUMBER, cell) for cell in row[:1])
-        if is_short_header or (len(row) == width and (2 * filled > used or is_data)):
-            return _Layout(delimiter, width, number, row)
-    raise DBNError(f"{path}: no table starts in the first {_ROWS_TO_INSPECT} rows. Is it a CSV?")
+        filled, numbers = sum(map(bool, row)), [bool(re.fullmatch(cells.NUMBER, c)) for c in row]
+        is_short_header = len(row) == width - 1 and filled == len(row) > 1 and not any(numbers)
+        is_wide = len(row) == width or filled > width > 1
+        if is_short_header or (
+            is_wide and filled and (2 * filled > used or numbers[0] or not row[0])
+        ):
+            return number
+    return 0
 
 
-def _parse(path: Path, layout: _Layout, skip: int) -> Iterator[Any]:
+def _parse(path: Path, layout: _Layout, skip: int, notes: list[str]) -> Iterator[Any]:
     ragged = []
 
     def set_aside(row: Any) -> str:
@@ -124,13 +142,18 @@ def _parse(path: Path, layout: _Layout, skip: int) -> Iterator[Any]:
         last_row = numbers.max(initial=last_row)
         block = batch.to_pandas().apply(lambda column: column.str.strip())
         block.index = pd.MultiIndex.from_product([[str(path)], numbers])
-        yield block[(block != "").any(axis=1)]
+        used = (block != "").any(axis=1)
+        if gaps := list(numbers[~used & used[::-1].cummax()[::-1]]):
+            notes.append(f"{path.name}: skipped {len(gaps)} blank row(s), first row {gaps[0]}.")
+        yield block[used]
 
 
-def _has_header(table: Any, known: set[str], path: Path) -> bool:
+def _has_header(table: Any, header: bool | Auto, path: Path) -> bool:
+    if header != "auto":
+        return header
     first, rest = table.iloc[0], table.iloc[1:1000]
     is_numbered = len(first) > 3 and list(first)[:-1] == list(table.columns)[:-1]
-    if known & set(first) or is_numbered:
+    if is_numbered:
         return True
     numeric = [name for name in table if cells.holds_numbers(rest[name])]
     if not numeric:
@@ -146,30 +169,3 @@ def _has_header(table: Any, known: set[str], path: Path) -> bool:
             "a header or data. Set data.header to true or false."
         )
     return any(words)
-
-
-def _with_decimal_points(table: Any) -> Any:
-    """Turn 1,5 into 1.5. Where 1,234 could as well be a thousand, leave it to be refused."""
-    with_commas = [name for name in table if table[name].str.contains(",", regex=False).any()]
-    marked = {name: table[name].str.fullmatch(_DECIMAL_COMMA) for name in with_commas}
-    marked = {name: mask for name, mask in marked.items() if mask.any()}
-    marked = {name: mask for name, mask in marked.items() if cells.holds_numbers(table[name])}
-    thousands = r"[+-]?[1-9]\d{0,2},\d{3}"
-    if all(table[name][mask].str.fullmatch(thousands).all() for name, mask in marked.items()):
-        return table
-    for name in table:
-        pointed = table[name].str.fullmatch(r"[+-]?\d+\.\d+")
-        if pointed.any() and cells.holds_numbers(table[name]):
-            other = next(iter(marked))
-            point, comma = table[name][pointed].iloc[0], table[other][marked[other]].iloc[0]
-            raise DBNError(
-                f"{cells.place(pointed.idxmax())}, column {name!r}: {point!r} has a point, but "
-                f"{comma!r} in column {other!r} has a decimal comma. Use one decimal mark, and no "
-                "thousands separators."
-            )
-    return table.assign(
-        **{
-            name: table[name].mask(mask, table[name].str.replace(",", "."))
-            for name, mask in marked.items()
-        }
-    )

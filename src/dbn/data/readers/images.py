@@ -9,6 +9,7 @@ from PIL import Image, ImageOps
 
 from dbn.data.raw import UNLABELLED, RawData
 from dbn.errors import DBNError
+from dbn.settings import MAX_UNITS
 
 UNLABELLED_NAMES = ("unlabelled", "unlabeled")
 _LARGEST_NATIVE_SIDE = 64
@@ -23,7 +24,7 @@ def image_paths(source: Path) -> list[Path]:
     return [
         path
         for path in sorted(source.rglob("*"))
-        if is_image_file(path.name)
+        if (is_image_file(path.name) or path.suffix.lower() == ".gif")
         and not any(part.startswith((".", "__")) for part in path.relative_to(source).parts)
     ]
 
@@ -36,6 +37,10 @@ def choose_shape(paths: list[Path], size: int | None, colour: bool) -> tuple[int
         width, height = sizes.pop() if native else (_FALLBACK_SIDE, _FALLBACK_SIDE)
     else:
         width = height = size
+    if height * width * (3 if colour else 1) > MAX_UNITS:
+        raise DBNError(
+            f"data.image_size: {size} is over the limit of {MAX_UNITS:,} units. Lower it."
+        )
     return (height, width, 3) if colour else (height, width)
 
 

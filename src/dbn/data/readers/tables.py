@@ -10,10 +10,11 @@ from pyarrow import parquet
 
 from dbn.data import cells, schema
 from dbn.data.raw import UNLABELLED, RawData, Texts
-from dbn.data.readers.delimited import read_delimited
+from dbn.data.readers.decimals import with_decimal_points
+from dbn.data.readers.delimited import Hints, read_delimited
 from dbn.data.readers.spill import gather
 from dbn.errors import DBNError
-from dbn.settings import Auto, DataSettings
+from dbn.settings import DataSettings
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".data", ".parquet")
 _PARQUET_BLOCK_CELLS = 8_000_000
@@ -23,11 +24,9 @@ def is_table_file(path: Path) -> bool:
     return path.name.lower().removesuffix(".gz").endswith(SUFFIXES)
 
 
-def read_blocks(
-    path: Path, header: bool | Auto, known: set[str], notes: list[str]
-) -> Iterator[Any]:
+def read_blocks(path: Path, hints: Hints) -> Iterator[Any]:
     if path.suffix.lower() != ".parquet":
-        yield from read_delimited(path, header, known, notes)
+        yield from read_delimited(path, hints)
         return
     file, start = parquet.ParquetFile(path), 1
     if not file.metadata.num_rows:
@@ -44,7 +43,7 @@ def read_tables(paths: list[Path], settings: DataSettings) -> tuple[RawData, lis
     """The files end to end, and how many rows each gave. The first one decides the columns."""
     notes: list[str] = []
     known = {settings.target} if isinstance(settings.target, str) else set()
-    blocks = read_blocks(paths[0], settings.header, known, notes)
+    blocks = read_blocks(paths[0], Hints(settings.header, known, notes=notes))
     first = next(blocks)
     target, group = (
         None if column is None else schema.column_name(first, column, f"data.{key} ({paths[0]})")
@@ -56,13 +55,16 @@ def read_tables(paths: list[Path], settings: DataSettings) -> tuple[RawData, lis
 
     def later_parts() -> Iterator[Any]:
         for path in paths[1:]:
-            for block in read_blocks(path, settings.header, set(first.columns), notes):
+            for block in read_blocks(path, Hints(settings.header, set(first.columns), notes=notes)):
                 if absent := [name for name in features if name not in block.columns]:
                     raise DBNError(f"{path} lacks the column {absent[0]!r} of {paths[0]}. Add it.")
                 yield block
 
     numbers = [n for n in features if n not in categorical and cells.holds_numbers(first[n])]
-    table = gather(itertools.chain([first], blocks, later_parts()), numbers, schema.OR_CATEGORICAL)
+    amounts = [*numbers, *({target} - {None, *categorical} if settings.task != "classify" else ())]
+    every = itertools.chain([first], blocks, later_parts())
+    pointed = (with_decimal_points(block, map(str, amounts)) for block in every)
+    table = gather(pointed, numbers, schema.OR_CATEGORICAL)
     files = table.index.get_level_values(0)
     if dropped:
         notes.append(f"Dropped, as asked: {', '.join(sorted(dropped))}.")
@@ -74,6 +76,8 @@ def read_tables(paths: list[Path], settings: DataSettings) -> tuple[RawData, lis
         labels_are_classes=target in categorical,
         notes=notes,
     )
+    if list(first.columns) == [f"column_{number}" for number in range(first.shape[1])]:
+        raw.headerless = [list(first.columns), [name for name in first.columns if name != target]]
     if raw.features.columns.empty:
         raise DBNError(f"{paths[0]} has no column to learn from. Check data.drop and data.target.")
     return raw, [int((files == str(path)).sum()) for path in paths]
@@ -81,11 +85,15 @@ def read_tables(paths: list[Path], settings: DataSettings) -> tuple[RawData, lis
 
 def _labels(column: Any, categorical: bool, settings: DataSettings, notes: list[str]) -> Texts:
     text = cells.as_text(column)
-    are_names = categorical or settings.task == "classify" or text.str.match(cells.CODE).any()
-    may_be_amounts = not are_names and cells.as_levels(column).nunique() > 2
-    if settings.task == "regress" or (may_be_amounts and cells.holds_numbers(column)):
+    amounts = cells.holds_numbers(column) and not (categorical or text.str.match(cells.CODE).any())
+    present = cells.as_levels(column)
+    if settings.task == "regress" or (
+        amounts and settings.task == "auto" and present.nunique() > 3
+    ):
         cells.as_numbers(column, "; if the labels are classes, set data.task: classify")
-        text = cells.as_levels(column)
+    if settings.task == "regress" or (amounts and present[present != ""].nunique() > 1):
+        text = text.mask(present == "", UNLABELLED)
+        text = present if present.nunique() < text.nunique() else text  # 1 and 1.0 are one label
     elif doubtful := sorted(set(text[text.str.lower().isin(cells.MISSING)]) - {UNLABELLED, "?"}):
         notes.append(f"Warning: {doubtful[0]!r} is taken as a class. For no label, leave it empty.")
     labels: Texts = text.mask(text == "?", UNLABELLED).to_numpy(object)
