@@ -24,7 +24,7 @@ finetune:                      # for every arm
   seeds: 5
 
 arms:                          # an arm may override any key of `finetune`
-  pretrained: {learning_rate: 0.004, dropout: 0.0}
+  pretrained: {learning_rate: 0.008, dropout: 0.0}
   random: {learning_rate: 0.016, dropout: 0.0}
   random_relu: {learning_rate: 0.002, dropout: 0.0}
 

@@ -129,7 +129,7 @@ def test_onnx_gives_the_same_answers_from_raw_input(enter, name):
         table.loc[1, "spend"], table.loc[2, "plan"] = 1e7, "gold"
         table.to_csv(source := "new.csv", index=False)
         feed = {
-            entry.name: table[entry.name].fillna("").to_numpy(object)
+            entry.name: table[entry.name].fillna("").replace("NA", "").to_numpy(object)
             if "string" in entry.type
             else table[entry.name].to_numpy(float)
             for entry in session.get_inputs()

@@ -6,6 +6,6 @@ layers:
 top: rbm1
 finetune: {epochs: 30}
 arms:
-  pretrained: {learning_rate: 0.001}
-  random: {learning_rate: 0.001}
-  random_relu: {learning_rate: 0.001}
+  pretrained: {learning_rate: 0.001, dropout: 0.1}
+  random: {learning_rate: 0.001, dropout: 0.1}
+  random_relu: {learning_rate: 0.001, dropout: 0.1}

@@ -7,6 +7,6 @@ layers:
 top: rbm2
 finetune: {epochs: 30}
 arms:
-  pretrained: {learning_rate: 0.006}
-  random: {learning_rate: 0.006}
-  random_relu: {learning_rate: 0.006}
+  pretrained: {learning_rate: 0.006, dropout: 0.1}
+  random: {learning_rate: 0.006, dropout: 0.1}
+  random_relu: {learning_rate: 0.006, dropout: 0.1}

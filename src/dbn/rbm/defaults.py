@@ -47,5 +47,7 @@ def _step_if_unbounded(settings: RBMSettings, rbm: RBM, sample: Tensor) -> float
     main_variance = float(torch.linalg.matrix_norm(centred, 2)) ** 2 / len(sample)
     saturates = rbm.hidden.bounded or (rbm.visible.bounded and not rbm.hidden.exact)
     longest = 0.5 if saturates else 0.1
+    if not rbm.visible.exact:  # the sampler's noise adds up over a wide layer
+        longest *= min(1.0, 256 / rbm.hidden.size)
     step = min(longest, (2.0 if settings.momentum >= 0.5 else 0.5) / max(main_variance, 1.0))
     return step if settings.algorithm == "cd" or rbm.exact else step / 10

@@ -1,5 +1,6 @@
 """The content of reports/comparison.json, and its wording as a table and as verdicts."""
 
+import math
 import statistics
 from typing import Self
 
@@ -45,6 +46,7 @@ class Comparison(BaseModel):
     test_rows: int
     folds: int
     labels: int | str
+    rectified: bool = False
     arms: dict[str, Result]
     differences: dict[str, Difference]
     references: dict[str, Result]
@@ -58,8 +60,11 @@ class Comparison(BaseModel):
         return self.metric in ("error", "balanced_error")
 
     def figure(self, value: float, sign: str = "") -> str:
-        """Shares as percentages, without the unit."""
-        return f"{100 * value:{sign}.2f}" if self.is_share else f"{value:{sign}.4g}"
+        """Shares as percentages, without the unit; others to the pretrained arm's four digits."""
+        if self.is_share:
+            return f"{100 * value:{sign}z.2f}"
+        magnitude = math.floor(math.log10(self.arms["pretrained"].test.mean or 1))
+        return f"{value:{sign}z.{max(0, 3 - magnitude)}f}"
 
     def verdicts(self) -> list[str]:
         sentences = [self._verdict(arm, gap) for arm, gap in self.differences.items()]
@@ -88,6 +93,11 @@ class Comparison(BaseModel):
                 "are refitted on all labels. Pretraining and the encoder saw the features of those "
                 "test rows, though not their labels."
             )
+        if self.rectified:
+            notes.append(
+                "This stack is rectified, so both random arms are ReLU nets and differ only in "
+                "their settings: judge by the better one."
+            )
         if self.labels != "all":
             notes.append(f"Each seed saw {self.labels} labels of its own, validation included.")
         return notes
@@ -97,10 +107,10 @@ class Comparison(BaseModel):
         measure = self.metric_name + " (%)" * self.is_share
         with_r2 = self.arms["pretrained"].test_r2 is not None
         header = ["Model", f"Validation {measure}", f"Test {measure}"]
-        rows = [[*header, *["Test R²"] * with_r2, "Less pretrained [95%]"]]
+        rows = [[*header, *["Test R²"] * with_r2, "Gap to pretrained [95%]"]]
         for name, result in (self.arms | self.references).items():
             row = [name, self._scores(result.validation), self._scores(result.test)]
-            row += [f"{result.test_r2:.3f}"] if with_r2 else []
+            row += [f"{result.test_r2:z.3f}"] if with_r2 else []
             if gap := self.differences.get(name):
                 mean, low, high = (self.figure(x, "+") for x in (gap.mean, gap.low, gap.high))
             rows.append([*row, f"{mean} [{low}, {high}]" if gap else ""])

@@ -71,6 +71,7 @@ class Evidence:
             test_rows=len(tested),
             folds=dataset.info.folds,
             labels="all" if dataset.info.target.task == "reconstruct" else self.labels,
+            rectified=all(rbm.hidden.kind == "rectified" for rbm in self.belief.stack.layers),
             arms={arm: result(run.children) for arm, run in self.arms.items()},
             differences={
                 arm: Difference(mean=mean, low=low, high=high)
