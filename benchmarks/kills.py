@@ -27,7 +27,6 @@ PARAMS = {
     "finetune": {"epochs": 60, "seeds": 2},
     "generate": {"gibbs_steps": 20, "ais_steps": 20},
 }
-LONGEST_LIFE_SECONDS = 14.0
 
 
 def results(project: Path) -> dict[Path, bytes]:
@@ -70,12 +69,12 @@ def main(wanted: int) -> None:
         np.savez(fresh / "data/rows.npz", x=bits, y=bits[:, :3].sum(1) > 0)
         unbroken, began = shutil.copytree(fresh, Path(scratch, "unbroken")), time.monotonic()
         repro(unbroken)
-        print(f"An unbroken run takes {time.monotonic() - began:.0f} s.", flush=True)
+        longest_life = (time.monotonic() - began) / 4
 
         moments, kills = random.Random(0), 0
         while kills < wanted:
             project = shutil.copytree(fresh, Path(scratch, f"after {kills}"))
-            while not repro(project, moments.uniform(0.5, LONGEST_LIFE_SECONDS), kills % 2 == 0):
+            while not repro(project, moments.uniform(0.5, longest_life), kills % 2 == 0):
                 kills += 1
             resumed = (project / "log").read_text().count("Resuming")
             same = results(project) == results(unbroken), tracked(project) == tracked(unbroken)

@@ -39,7 +39,7 @@ def pretrain(stage: Stage, plan: PretrainPlan) -> Run:
     stage.end_teamwork()
 
     rbm, curves = trainer.rbm.copy(CPU.device), as_curves(trainer.history)
-    warnings = health.warnings(plan.layer, trainer.history, rbm.visible.size)
+    warnings = health.warnings(plan.layer, trainer.history, rbm.visible)
     belief = below.plus(rbm, LayerInfo(name=plan.layer, curves=curves, warnings=warnings))
     belief.save(stage.out)
     files.write_json(stage.out / INFO, info)

@@ -210,8 +210,8 @@ def test_dead_units_get_a_warning_with_a_remedy():
     healthy, stalled = trainer_for(data), trainer_for(data, learning_rate=1e-9, epochs=1)
     stalled.rbm.weight.zero_()
     healthy.finish(), stalled.finish()
-    assert health.warnings("rbm1", healthy.history, 6) == []
-    (warning,) = health.warnings("rbm1", stalled.history, 6)
+    assert health.warnings("rbm1", healthy.history, healthy.rbm.visible) == []
+    (warning,) = health.warnings("rbm1", stalled.history, stalled.rbm.visible)
     assert "100% of the hidden units are dead" in warning and "learning_rate" in warning
 
 
@@ -228,3 +228,10 @@ def test_bfloat16_products_learn_as_well_as_float32():
 def test_a_layer_too_large_to_hold_is_refused():
     with pytest.raises(DBNError, match="limit of 250,000,000 weights"):
         random_rbm(100_000, 100_000)
+
+
+def test_reconstructions_of_wide_correlated_rows_do_not_drift():
+    random = np.random.default_rng(0)
+    data = np.float32(random.normal(size=(100, 4)) @ random.normal(size=(4, 1000)) / 2)
+    rbm = trained(data - data.mean(0), [("rectified", 64)], visible=[("gaussian", 1000)], epochs=60)
+    assert rbm.reconstruct(torch.tensor(data - data.mean(0))).mean(0).square().mean() < 0.005

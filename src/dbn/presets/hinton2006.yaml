@@ -7,6 +7,8 @@ layers:
   rbm3: {hidden: 2000, input: rbm2, epochs: 4, final_k: 5}
 top: rbm3
 finetune: {epochs: 6, seeds: 2}
+arms:
+  pretrained: {learning_rate: 0.004}
 generate:
   gibbs_steps: 1000
   up_down: {joint_epochs: 15, epochs: 10, learning_rate: 0.01, k: 5}

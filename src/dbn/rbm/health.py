@@ -9,7 +9,7 @@ from torch.nn.functional import logsigmoid
 from dbn.core.noise import Noise
 from dbn.core.trainer import EpochRecord
 from dbn.rbm.model import RBM
-from dbn.rbm.units import Bernoulli
+from dbn.rbm.units import Bernoulli, Units
 
 DEAD_BELOW_STD = 0.02
 _MOST_DEAD = 0.1
@@ -57,7 +57,7 @@ def pseudo_likelihood(rbm: RBM, binary: Tensor) -> Tensor:
     return total * width / flips
 
 
-def warnings(name: str, history: list[EpochRecord], visible_units: int) -> list[str]:
+def warnings(name: str, history: list[EpochRecord], visible: Units) -> list[str]:
     first, last = history[0], history[-1]
     found = []
     if last["dead_share"] > _MOST_DEAD:
@@ -65,12 +65,13 @@ def warnings(name: str, history: list[EpochRecord], visible_units: int) -> list[
             f"{name}: {last['dead_share']:.0%} of the hidden units are dead (the same for every "
             "row). Keep `centre: true`, and try more epochs, another learning_rate or fewer units."
         )
-    if last.get("free_energy_gap", 0) > _LARGEST_GAP_PER_UNIT * visible_units:
+    if last.get("free_energy_gap", 0) > _LARGEST_GAP_PER_UNIT * visible.size:
         found.append(
             f"{name} may be overfitting: validation rows have {last['free_energy_gap']:.1f} more "
             "free energy than training rows. Try more weight_decay, fewer epochs or fewer units."
         )
-    if last["reconstruction_error"] > 1.1 * first["reconstruction_error"]:
+    # Rectified visibles reconstruct from their mode, so this figure drifts even when all is well.
+    if visible.exact and last["reconstruction_error"] > 1.1 * first["reconstruction_error"]:
         found.append(
             f"{name} reconstructs worse than after its first epoch. Lower its learning_rate."
         )

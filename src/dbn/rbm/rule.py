@@ -8,6 +8,7 @@ from dbn.rbm.model import RBM
 from dbn.settings import RBMSettings
 
 _ACTIVITY_UPDATE = 0.1
+_LEAST_RATE_OF_GAUSSIAN_BIASES = 0.002
 
 
 class LearningRule:
@@ -28,6 +29,11 @@ class LearningRule:
         self.rbm, self.settings, self.compute = rbm, settings, compute
         self.data_mean = data_mean
         self.activity = rbm.hidden_mean(data_mean[None])[0]
+        # Correlated inputs force a tiny rate on W. At that rate centred biases could not follow
+        # the hidden activity, and every reconstruction would drift.
+        self.bias_gain = 1.0
+        if rbm.visible.exact and not rbm.visible.bounded and settings.learning_rate != "auto":
+            self.bias_gain = max(1.0, _LEAST_RATE_OF_GAUSSIAN_BIASES / settings.learning_rate)
         self.weight_step = torch.zeros_like(rbm.weight)
         self.visible_step = torch.zeros_like(rbm.visible_bias)
         self.hidden_step = torch.zeros_like(rbm.hidden_bias)
@@ -66,7 +72,7 @@ class LearningRule:
             visible -= self.data_mean
             hidden -= self.activity
             # ΔWᵀλ and ΔWμ only reweigh the rows, which spares two passes over W.
-            for_visible = share * (1 - hidden @ self.activity)
+            for_visible = share * (self.bias_gain - hidden @ self.activity)
             for_hidden = share * (1 - visible @ self.data_mean)
         self.visible_step.addmv_(visible.T, for_visible, beta=settings.momentum, alpha=rate)
         self.hidden_step.addmv_(hidden.T, for_hidden, beta=settings.momentum, alpha=rate)

@@ -74,7 +74,7 @@ def likelihoods(
         if log_z.doubtful:
             run.warnings.append(
                 f"{name}: AIS and reverse AIS disagree, so its likelihood is only a rough range. "
-                "Raise generate.ais_steps, or train with `algorithm: pcd`."
+                "Raise generate.ais_steps."
             )
         states = rbm.sample_hidden(states, noise)
     return runs
