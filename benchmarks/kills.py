@@ -69,7 +69,7 @@ def main(wanted: int) -> None:
         np.savez(fresh / "data/rows.npz", x=bits, y=bits[:, :3].sum(1) > 0)
         unbroken, began = shutil.copytree(fresh, Path(scratch, "unbroken")), time.monotonic()
         repro(unbroken)
-        longest_life = (time.monotonic() - began) / 4
+        longest_life = (time.monotonic() - began) / 6
 
         moments, kills = random.Random(0), 0
         while kills < wanted:

@@ -13,7 +13,7 @@ from dbn.project.plan import GeneratePlan, output_of
 from dbn.project.stage import Stage, run_stage
 from dbn.store.datasets import load_dataset
 from dbn.store.records import Run
-from dbn.study.generative import likelihoods, nearest, tune_up_down, with_companion
+from dbn.study.generative import assess, nearest, tune_up_down, with_companion
 from dbn.study.scoring import Problem
 
 CHAINS, SNAPSHOTS, SAMPLES_PER_CLASS = 32, 16, 20
@@ -23,19 +23,12 @@ def generate(stage: Stage, plan: GeneratePlan) -> Run:
     problem = Problem(load_dataset(output_of("prepare")))
     belief, settings = Belief.load(output_of(plan.built_on[1])), plan.generate
     compute = Compute.resolve(plan.device, plan.precision)
-    run = Run(name="generate", params=settings.model_dump() | compute.describe())
-    run.params |= {"binarize": problem.dataset.info.binarize, "seed": plan.seed}
     train = Rows.of(problem.dataset.rows).subset(problem.dataset.info.train)
-    run.children = likelihoods(
-        belief.stack, belief.layer_names, problem, settings, plan.seed, compute
-    )
     if not belief.stack.exact_part():
         belief = with_companion(belief, train, plan.top_rbm.epochs, plan.seed, compute, stage.train)
-        run.children += likelihoods(
-            belief.density, ["companion"], problem, settings, plan.seed, compute
-        )
-    run.warnings = [warning for child in run.children for warning in child.warnings]
-    run.metrics |= run.children[-1].metrics
+    run = assess(belief, problem, settings, plan.seed, compute)
+    run.params = settings.model_dump() | compute.describe()
+    run.params |= {"binarize": problem.dataset.info.binarize, "seed": plan.seed}
 
     def draw(name: str, rows: torch.Tensor, columns: int) -> None:
         rows_picture(rows, belief.encoder, columns).save(stage.out / f"{name}.png")

@@ -1,5 +1,6 @@
 """Kills, full disks and data that outgrows memory."""
 
+import sys
 import tracemalloc
 
 import numpy as np
@@ -158,3 +159,15 @@ def test_a_gpu_model_draws_its_noise_there_and_loads_on_a_cpu(tmp_path):
     checkpoints.resume(on_cpu, tmp_path / "checkpoint")
     assert torch.equal(on_cpu.rbm.weight, trainer.rbm.weight.cpu())
     tuner(compute=compute).finish()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's data limit")
+@pytest.mark.parametrize(
+    ("hidden", "message"), [(10**9, "less than or equal to 100000"), (100_000, "out of memory")]
+)
+def test_sizes_that_cannot_fit_get_one_message_under_a_memory_cap(tmp_path, hidden, message):
+    layers = {"rbm1": {"hidden": hidden, "input": "data"}}
+    project = Project.create(tmp_path, layers=layers, top="rbm1")
+    np.savez(tmp_path / "data/bars.npz", x=patterns(50, 2400)[0])
+    output = project.run("ulimit -d 1500000; dvc repro pretrain@rbm1", fails=True)
+    assert message in output and "Traceback" not in output

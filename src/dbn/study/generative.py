@@ -26,6 +26,22 @@ MAX_SCORED_ROWS = 10_000
 _LARGEST_COMPANION = 256
 
 
+def assess(
+    belief: Belief, problem: Problem, settings: GenerateSettings, seed: int, compute: Compute
+) -> Run:
+    """The likelihood at each depth as children, and the deepest one's figures as its own."""
+    runs = _likelihoods(belief.stack, belief.layer_names, problem, settings, seed, compute)
+    if belief.companion is not None:
+        runs += _likelihoods(belief.density, ["companion"], problem, settings, seed, compute)
+    summary = Run(name="generate", metrics=dict(runs[-1].metrics), children=runs)
+    if doubtful := [run.params["layer"] for run in runs if run.params.get("doubtful")]:
+        summary.warnings.append(
+            f"AIS and reverse AIS disagree for {', '.join(doubtful)}, so read the two figures as "
+            "a rough range. Raise generate.ais_steps to narrow it."
+        )
+    return summary
+
+
 def with_companion(
     belief: Belief, rows: Rows, epochs: int, seed: int, compute: Compute, train: Train
 ) -> Belief:
@@ -37,7 +53,7 @@ def with_companion(
     return replace(belief, companion=trainer.rbm.copy(CPU.device))
 
 
-def likelihoods(
+def _likelihoods(
     stack: Stack,
     names: list[str],
     problem: Problem,
@@ -71,11 +87,7 @@ def likelihoods(
                 "effective_chains": log_z.effective_chains,
             }
         run.params["method"] = f"lower bound, {method}" if depth > 1 else method
-        if log_z.doubtful:
-            run.warnings.append(
-                f"{name}: AIS and reverse AIS disagree, so its likelihood is only a rough range. "
-                "Raise generate.ais_steps."
-            )
+        run.params["doubtful"] = log_z.doubtful
         states = rbm.sample_hidden(states, noise)
     return runs
 

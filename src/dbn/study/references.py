@@ -12,6 +12,7 @@ from sklearn.decomposition import PCA
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression, Ridge
+from threadpoolctl import threadpool_limits
 from torch import Tensor
 
 from dbn.core.rows import Rows
@@ -90,7 +91,11 @@ def linear(fit: Fit) -> Model:
             estimator = LogisticRegression(C=1 / penalty, class_weight=fit.class_weight(), tol=1e-3)
         else:
             estimator = Ridge(penalty)
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        # numpy's, scipy's and torch's thread pools would only fight over the cores.
+        with (
+            threadpool_limits(1),
+            warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
+        ):
             return fit.model(estimator.fit(prepare(fit.inputs), fit.targets[:, 0].numpy()), prepare)
 
     return _best_before_worse(fit, map(fitted, _PENALTIES))
