@@ -12,6 +12,7 @@ from dbn.errors import DBNError
 MISSING = ("", "?", "na", "n/a", "#n/a", "nan", "null")
 NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
 CODE = r"0\d"  # "007" starts like a name, not like an amount
+_CELLS_TO_JUDGE_BY = 2000
 _DECORATED_NUMBER = r"[-+(−]?[$€£¥]?\s?-?\d[\d.,' \xa0\u202f]*\s?[%$€£¥)-]?"
 
 
@@ -34,8 +35,9 @@ def holds_numbers(column: Any) -> bool:
     """Whether most cells are numbers, so that the others are slips rather than categories."""
     if column.dtype.kind in "iuf":
         return True
-    cells = as_levels(column)
-    cells = cells[cells != ""]
+    cells = as_text(column)
+    cells = cells[~cells.str.lower().isin(MISSING)]
+    cells = cells.iloc[:: 1 + len(cells) // _CELLS_TO_JUDGE_BY]
     return bool(2 * cells.str.fullmatch(f"{NUMBER}|{_DECORATED_NUMBER}").sum() > len(cells))
 
 
