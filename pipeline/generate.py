@@ -50,7 +50,7 @@ def generate(stage: Stage, plan: GeneratePlan) -> Run:
     pairs = torch.stack([samples[:CHAINS], neighbours[:CHAINS]]).view(2, 2, CHAINS // 2, -1)
     draw("samples", pairs.transpose(0, 1).flatten(0, 2), CHAINS // 2)
     run.metrics["sample_to_training_distance"] = float(distances.median())
-    if problem.dataset.info.folds == 1:
+    if problem.dataset.info.holds_out_rows:
         real = nearest(problem.held_out(200).take(), train)[1]
         run.metrics["held_out_to_training_distance"] = float(real.median())
     belief.save(stage.out)

@@ -2,30 +2,38 @@
 
 from pathlib import Path
 
-from dbn.data.prepare import prepare
+import numpy as np
+
+from dbn.data.dataset import Dataset
+from dbn.data.likes import prepare_likes
+from dbn.data.prepare import Prepared, prepare
+from dbn.data.raw import chunks
 from dbn.data.source import last_changes, read_source
 from dbn.errors import DBNError
 from dbn.pictures import rows_picture
 from dbn.project.plan import PreparePlan
 from dbn.project.stage import Stage, project_root, run_stage
-from dbn.store.datasets import load_dataset, save_dataset
+from dbn.store.datasets import load_table, save_dataset
 from dbn.store.records import Run
 
 
 def prepare_data(stage: Stage, plan: PreparePlan) -> Run:
     source = Path(plan.data.source)
     before = last_changes(source)
-    prepared = prepare(read_source(plan.data, project_root() / ".downloads"), plan.data)
-    info = prepared.info
-    save_dataset(stage.out, info, prepared.encoded_chunks(), prepared.targets, prepared.groups)
+    data: Dataset | Prepared
+    if plan.data.task == "recommend":
+        data = prepare_likes(plan.data)
+    else:
+        data = prepare(read_source(plan.data, project_root() / ".downloads"), plan.data)
+    save_dataset(stage.out, info := data.info, data.rows, data.targets, data.groups)
     if last_changes(source) != before:  # DVC would take the old rows for the new file's
         raise DBNError(f"{source} changed while it was being read. Run `dvc repro` again.")
 
     summary = "\n".join(info.notes)
     print(summary)
     (stage.out / "summary.txt").write_text(summary + "\n", encoding="utf-8")
-    train = load_dataset(stage.out).rows[info.train]
-    examples = train[:: max(1, len(train) // 64)][:64]
+    spread = np.arange(0, info.counts[0], max(1, info.counts[0] // 64))[:64]
+    examples = next(chunks(load_table(stage.out), spread))
     rows_picture(examples, info.encoder, 16).save(stage.out / "examples.png")
     counts = zip(("train_rows", "validation_rows", "test_rows"), info.counts, strict=True)
     resolved = {"source": source.name, "task": info.target.task, "folds": info.folds}

@@ -13,7 +13,7 @@ from dbn.project.stage import Stage, run_stage
 from dbn.rbm import health
 from dbn.rbm.trainer import RBMTrainer
 from dbn.store import files
-from dbn.store.datasets import INFO, ROWS
+from dbn.store.datasets import INFO, ROWS, load_table
 from dbn.store.descriptions import LayerInfo
 from dbn.store.records import Run, as_curves
 
@@ -22,7 +22,7 @@ def pretrain(stage: Stage, plan: PretrainPlan) -> Run:
     source = output_of(plan.built_on[0])
     info = files.read_json(source / INFO, DataInfo)
     below = Belief(info.encoder) if plan.built_on == ["prepare"] else Belief.load(source)
-    rows = Rows.of(files.read_rows(source / ROWS)).subset(slice(info.validation.stop))
+    rows = Rows.of(load_table(source)).subset(slice(info.validation.stop))
     visible = below.stack.layers[-1].hidden.layout() if below.layers else info.encoder.layout
 
     compute = Compute.resolve(plan.device, plan.precision)
@@ -32,7 +32,7 @@ def pretrain(stage: Stage, plan: PretrainPlan) -> Run:
         plan.rbm,
         layer_seed(plan.seed, len(below.stack)),
         compute,
-        rows.subset(info.validation),
+        rows.subset(info.validation) if info.holds_out_rows else None,
         plan.layer,
     )
     stage.train(trainer, plan.layer)

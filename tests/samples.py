@@ -31,7 +31,7 @@ def customers(rows=120, seed=0, classes=("stays", "leaves")):
 def prepared(source, downloads=None, **settings):
     settings = DataSettings(source=str(source), **settings)
     result = prepare(read_source(settings, downloads), settings)
-    rows = np.concatenate(list(result.encoded_chunks()))
+    rows = np.concatenate(list(result.rows))
     return Dataset(result.info, rows, result.targets, result.groups)
 
 

@@ -23,7 +23,7 @@ UnitKind = Literal["bernoulli", "gaussian", "rectified", "softmax"]
 Schedule = Literal["constant", "linear", "cosine", "one_cycle"]
 Device = Literal["auto", "cpu", "cuda", "mps"]
 Precision = Literal["auto", "float32", "bfloat16"]
-TaskName = Literal["classify", "regress", "reconstruct"]
+TaskName = Literal["classify", "regress", "reconstruct", "recommend"]
 Binarize = Literal["none", "threshold", "sample"]
 
 
@@ -59,6 +59,25 @@ class DataSettings(Settings):
     validation: OpenFraction = 0.1
     test: OpenFraction = 0.2
     folds: Annotated[int, Field(ge=1, le=100)] | Auto = "auto"
+    user: Column = 0
+    item: Column = 1
+    liked: float | None = None
+    min_likes: Annotated[int, Field(ge=3)] = 5
+
+    @model_validator(mode="after")
+    def _suits_the_task(self) -> Self:
+        for_ratings = {"user", "item", "liked", "min_likes"}
+        shared = {"source", "target", "task", "header", "validation", "test"}
+        recommends, fields = self.task == "recommend", type(self).model_fields
+        for key in sorted(set(fields) - for_ratings - shared if recommends else for_ratings):
+            if getattr(self, key) != fields[key].default:
+                raise ValueError(f"{key} has no use with task: {self.task}; change one of them")
+        if recommends and (self.target is None) != (self.liked is None):
+            raise ValueError(
+                "give both target, the rating column, and liked, the lowest rating that is a "
+                "like; or neither, if every row is a like"
+            )
+        return self
 
     @model_validator(mode="after")
     def _leaves_training_rows(self) -> Self:

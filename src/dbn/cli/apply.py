@@ -9,7 +9,7 @@ from dbn import console
 from dbn.cli import output
 from dbn.cli.output import TABLE_SUFFIXES, require_writable
 from dbn.data import cells
-from dbn.data.encoder import ArrayEncoder, TableEncoder
+from dbn.data.encoder import ArrayEncoder, LikesEncoder, TableEncoder
 from dbn.data.inputs import read_inputs
 from dbn.data.raw import RawData, chunks
 from dbn.errors import DBNError
@@ -22,9 +22,9 @@ from dbn.store.descriptions import DESCRIPTION, Kind
 
 def predict(source: Path, out: Path, model: Path) -> None:
     require_writable(out, TABLE_SUFFIXES, source)
-    predictor = _predictor(model)
+    predictor = load_predictor(model)
     raw = _read(source, predictor.encoder)
-    output.write_table(out, predictor.answer(raw.features), raw.names)
+    output.write_table(out, raw.names | predictor.answer(raw.features))
 
 
 def embed(source: Path, out: Path, layer: str | None, model: Path) -> None:
@@ -37,21 +37,23 @@ def embed(source: Path, out: Path, layer: str | None, model: Path) -> None:
     depth = names.index(layer) + 1
     if out.suffix.lower() == ".npy":
         pieces = (loaded.embed(piece, depth) for piece in chunks(raw.features, width=1000))
-        output.write_pieces(out, len(raw.features), pieces)
+        output.write_pieces(out, len(raw.labels), pieces)
     else:
-        output.write_table(out, _numbered(layer, loaded.embed(raw.features, depth)), raw.names)
+        output.write_table(out, raw.names | _numbered(layer, loaded.embed(raw.features, depth)))
 
 
 def score(source: Path, out: Path, model: Path) -> None:
     require_writable(out, TABLE_SUFFIXES, source)
     belief = _belief(model)
     raw = _read(source, belief.encoder)
-    output.write_table(out, belief.score(raw.features), raw.names)
+    output.write_table(out, raw.names | belief.score(raw.features))
 
 
 def impute(source: Path, out: Path, model: Path, seed: int) -> None:
     belief = _belief(model)
     encoder = belief.encoder
+    if isinstance(encoder, LikesEncoder):
+        raise DBNError(f"{model} is a model of likes, which have no gaps. Use `dbn recommend`.")
     require_writable(
         out, TABLE_SUFFIXES if isinstance(encoder, TableEncoder) else (".npy",), source
     )
@@ -89,6 +91,9 @@ def sample(
         output.write_table(out, encoder.decode(samples))
     elif out.suffix.lower() == ".npy":
         output.write_array(out, encoder.decode(samples))
+    elif isinstance(encoder, LikesEncoder):
+        user, item = samples.nonzero()
+        output.write_table(out, {"user": user, "item": np.array(encoder.items)[item]})
     else:
         output.write_table(out, _numbered("column", encoder.decode(samples)))
 
@@ -97,7 +102,7 @@ def export(out: Path, model: Path) -> None:
     from dbn.models.onnx import to_onnx
 
     require_writable(out, (".onnx",))
-    output.write(out, to_onnx(_predictor(model)), "the model")
+    output.write(out, to_onnx(load_predictor(model)), "the model")
 
 
 def _load(model: Path) -> Predictor | Belief:
@@ -105,7 +110,7 @@ def _load(model: Path) -> Predictor | Belief:
     return Predictor.load(model) if kind == "predictor" else Belief.load(model)
 
 
-def _predictor(model: Path) -> Predictor:
+def load_predictor(model: Path) -> Predictor:
     if not isinstance(loaded := _load(model), Predictor):
         raise DBNError(f"--model {model} is not fine-tuned. Give one like results/pretrained.")
     return loaded

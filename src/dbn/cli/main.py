@@ -29,7 +29,7 @@ _FINE_TUNED, _GENERATIVE = Path("results/pretrained"), Path("results/generate")
 def init(
     directory: Annotated[Path, typer.Argument(metavar="DIR")],
     preset: Annotated[
-        str | None, typer.Option(help="table, faces, autoencoder or hinton2006.")
+        str | None, typer.Option(help="table, faces, autoencoder, hinton2006 or recommend.")
     ] = None,
 ) -> None:
     """Lay out a new project in which `dvc repro` runs. Overwrites nothing."""
@@ -115,6 +115,24 @@ def sample(
     from dbn.cli import apply
 
     apply.sample(out, count, label, steps, model, seed)
+
+
+@app.command()
+def recommend(
+    user: Annotated[str | None, typer.Option(help="A user in the ratings.")] = None,
+    likes: Annotated[
+        list[str] | None, typer.Option(help="A liked item; repeat the option for each.")
+    ] = None,
+    count: Annotated[int, typer.Option(min=1, max=100_000)] = 10,
+    ratings: Annotated[
+        Path | None, typer.Option(help="Where to look --user up; data.source by default.")
+    ] = None,
+    model: Model = _FINE_TUNED,
+) -> None:
+    """List the best items for a user or for a list of likes, never one already seen."""
+    from dbn.cli.recommend import list_items
+
+    list_items(user, likes or [], count, ratings, model)
 
 
 @app.command()

@@ -28,11 +28,8 @@ def require_writable(out: Path, suffixes: tuple[str, ...], source: Path | None =
         raise DBNError(f"--out {out} would overwrite the input. Choose another name.")
 
 
-def write_table(out: Path, columns: Any, names: list[str] | None = None) -> None:
-    """`names` are the files that the rows came from, if they were images."""
+def write_table(out: Path, columns: Any) -> None:
     table = pd.DataFrame(columns)
-    if names is not None:
-        table.insert(0, "file", names)
     if out.suffix.lower() == ".parquet":
         content = table.to_parquet(index=False)
     else:

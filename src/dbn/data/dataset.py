@@ -1,6 +1,7 @@
 """A prepared data set, and which of its rows each fit trains on, selects on and is scored on."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,6 +29,11 @@ class DataInfo(BaseModel):
     notes: list[str]
 
     @property
+    def holds_out_rows(self) -> bool:
+        """Whether there are whole rows that pretraining does not see."""
+        return self.folds == 1 and self.target.task != "recommend"
+
+    @property
     def train(self) -> slice:
         return slice(self.counts[0])
 
@@ -49,9 +55,11 @@ class Fold:
 
 @dataclass(frozen=True)
 class Dataset:
+    """`rows` and `targets` are float32: mapped arrays, or CSR matrices."""
+
     info: DataInfo
-    rows: NDArray[np.float32]
-    targets: NDArray[np.float32]
+    rows: Any
+    targets: Any
     groups: NDArray[np.int64]
 
     def folds(self, labels: Labels = "all", seed: int = 0) -> list[Fold]:
@@ -60,7 +68,7 @@ class Dataset:
         The seed only chooses which labels a limited budget buys; test rows never change.
         """
         folds = [self._holdout()] if self.info.folds == 1 else self._cross_validation()
-        if labels == "all" or self.info.target.task == "reconstruct":
+        if labels == "all" or not self.info.target.supervised:
             return folds
         return [self._within_budget(fold, labels, seed) for fold in folds]
 
@@ -70,8 +78,8 @@ class Dataset:
         return usable if labels == "all" else self._draw(usable, labels, seed)
 
     def _usable(self, part: slice) -> Index:
-        index = np.arange(len(self.rows))[part]
-        if self.info.target.task == "reconstruct":
+        index = np.arange(len(self.groups))[part]
+        if not self.info.target.supervised:
             return index
         return index[~np.isnan(self.targets[index, 0])]
 

@@ -78,6 +78,28 @@ class ArrayEncoder(BaseModel):
         return _flat(rows)
 
 
+class RatingColumns(BaseModel):
+    """`names` are those of the user, the item and, if a rating of `liked` is needed, the rating."""
+
+    names: list[str]
+    liked: float | None
+    headerless: bool
+
+
+class LikesEncoder(ArrayEncoder):
+    """For users' histories: a column for each item, with 1 if liked and -1 if only seen."""
+
+    kind: Literal["likes"] = "likes"  # type: ignore[assignment]
+    items: list[str]
+    columns: RatingColumns
+
+    @classmethod
+    def of(cls, items: list[str], columns: RatingColumns) -> Self:
+        zeros, ones = [0.0] * len(items), [1.0] * len(items)
+        clip = Scaler(units="bernoulli", offset=zeros, scale=ones, fill=zeros, range=(0, 1))
+        return cls(shape=(len(items),), scaler=clip, items=items, columns=columns)
+
+
 class TableEncoder(BaseModel):
     """For named columns. `names` is in the file's order, `columns` in the units' order.
 
@@ -130,7 +152,7 @@ class TableEncoder(BaseModel):
         return {name: decoded[name] for name in self.names}
 
 
-Encoder = Annotated[ArrayEncoder | TableEncoder, Field(discriminator="kind")]
+Encoder = Annotated[ArrayEncoder | LikesEncoder | TableEncoder, Field(discriminator="kind")]
 
 
 def _flat(rows: NDArray[Any]) -> Floats:

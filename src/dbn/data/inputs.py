@@ -7,9 +7,9 @@ import numpy as np
 
 from dbn.data import cells
 from dbn.data.columns import Category
-from dbn.data.encoder import ArrayEncoder, TableEncoder
+from dbn.data.encoder import ArrayEncoder, LikesEncoder, TableEncoder
 from dbn.data.raw import RawData
-from dbn.data.readers import arrays, idx, images, tables
+from dbn.data.readers import arrays, idx, images, ratings, tables
 from dbn.data.readers.decimals import with_decimal_points
 from dbn.data.readers.delimited import Hints
 from dbn.data.readers.spill import gather
@@ -24,6 +24,8 @@ def read_inputs(
     with reading(path):
         if isinstance(encoder, TableEncoder):
             return _read_table(path, encoder, as_written)
+        if isinstance(encoder, LikesEncoder):
+            return ratings.histories(ratings.read_ratings(path, encoder.columns, []), encoder.items)
         raw = _read_array(path, encoder)
     low, high = encoder.scaler.range
     sample = np.asarray(raw.features[:100], float)

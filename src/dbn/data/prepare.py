@@ -38,7 +38,9 @@ class Prepared:
     targets: NDArray[np.float32]
     groups: NDArray[np.int64]
 
-    def encoded_chunks(self) -> Iterator[NDArray[np.float32]]:
+    @property
+    def rows(self) -> Iterator[NDArray[np.float32]]:
+        """Encoded, a chunk at a time."""
         random = np.random.default_rng(0)
         for rows in chunks(self.features, self.order, self.info.encoder.width):
             encoded = self.info.encoder.encode(rows)

@@ -21,7 +21,8 @@ class RawData:
     """`features` is a data frame, or an array of rows or of (height, width[, 3]) images.
 
     Labels are text, as the user wrote them. `parts` holds the split that the source itself
-    prescribes; its training rows may be split further.
+    prescribes; its training rows may be split further. `names` says whose each row is, as a
+    column for the output.
     """
 
     features: Any
@@ -30,15 +31,16 @@ class RawData:
     groups: Texts | None = None
     target_name: str = "label"
     labels_are_classes: bool = False
-    names: list[str] | None = None
+    names: dict[str, list[str]] = field(default_factory=dict)
     headerless: list[list[str]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
     @classmethod
     def of(cls, features: Any, labels: Texts | None = None, **details: Any) -> "RawData":
+        rows = features.shape[0]
         if labels is None:
-            labels = np.full(len(features), UNLABELLED, dtype=object)
-        return cls(features, labels, np.full(len(features), TRAIN, np.int8), **details)
+            labels = np.full(rows, UNLABELLED, dtype=object)
+        return cls(features, labels, np.full(rows, TRAIN, np.int8), **details)
 
 
 class Stacked:

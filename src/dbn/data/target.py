@@ -24,6 +24,10 @@ class Target(BaseModel):
     mean: float = 0.0
     scale: float = 1.0
 
+    @property
+    def supervised(self) -> bool:
+        return self.task in ("classify", "regress")
+
     @classmethod
     def fit(cls, task: TaskName, name: str, labels: Texts) -> Self:
         """From the labels of the training rows."""

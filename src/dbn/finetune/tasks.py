@@ -13,6 +13,7 @@ from dbn.belief.stack import Stack
 from dbn.core.noise import Noise
 from dbn.core.rows import Index, Rows
 from dbn.finetune.network import Dense, pretrained_decoder, random_layers
+from dbn.metrics import METRICS, RECOMMENDED
 from dbn.rbm.units import Layout, make_units
 
 
@@ -41,7 +42,17 @@ class Task(ABC):
 
     metric: str
     outputs: int
-    regularised_by_dropout = True
+
+    def cost(self, score: float) -> float:
+        return METRICS[self.metric].cost(score)
+
+    def dropout(self, data: Layout) -> tuple[float, float]:
+        """The default rates for inputs and hidden units.
+
+        Wide binary inputs, like pixels, are redundant; a table's are not.
+        """
+        units = make_units(data)
+        return 0.2 if units.bounded and units.size >= 100 else 0.0, 0.1
 
     def head(self, layouts: list[Layout], stack: Stack | None, noise: Noise) -> tuple[Dense, ...]:
         """The layers above a body with these layouts; `stack` is given if it is pretrained."""
@@ -64,6 +75,10 @@ class Task(ABC):
         """Each row's linearised part in the metric: their mean is the metric, and their spread
         gives its sampling error."""
         return losses
+
+    def side_scores(self, predictions: Tensor, targets: Tensor) -> dict[str, Tensor]:
+        """Each row's part in further figures, which are reported but decide nothing."""
+        return {}
 
 
 @dataclass(frozen=True)
@@ -133,11 +148,13 @@ class Reconstruct(Task):
     """Targets are the inputs. The head is a decoder, and the loss is -log p(row | code)."""
 
     metric = "squared_error"
-    regularised_by_dropout = False
 
     def __init__(self, data: Layout, device: torch.device | None = None) -> None:
         self.units = make_units(data, device)
         self.outputs = self.units.size
+
+    def dropout(self, data: Layout) -> tuple[float, float]:
+        return 0.0, 0.0
 
     def head(self, layouts: list[Layout], stack: Stack | None, noise: Noise) -> tuple[Dense, ...]:
         if stack is not None:
@@ -156,3 +173,38 @@ class Reconstruct(Task):
 
     def row_losses(self, predictions: Tensor, targets: Tensor) -> Tensor:
         return (predictions - targets).square().sum(-1)
+
+
+class Recommend(Reconstruct):
+    """An autoencoder that must rebuild a user's likes from some of them.
+
+    Predictions rank the items. Targets are 1 for a like to find, and -1 for an item not to rank.
+    """
+
+    metric = "ndcg_at_10"
+
+    def dropout(self, data: Layout) -> tuple[float, float]:
+        return 0.5, 0.0
+
+    def training_losses(self, outputs: Tensor, targets: Tensor, smoothing: float) -> Tensor:
+        return cross_entropy(outputs, targets, reduction="none")
+
+    def predict(self, outputs: Tensor) -> Tensor:
+        return outputs
+
+    def row_losses(self, predictions: Tensor, targets: Tensor) -> Tensor:
+        hits, likes = self._hits(predictions, targets)
+        discount = 1 / torch.arange(2, hits.shape[1] + 2, device=hits.device).log2()
+        return 1 - hits @ discount / discount.cumsum(0)[likes.clamp(max=len(discount)) - 1]
+
+    def row_scores(self, losses: Tensor, targets: Rows) -> Tensor:
+        return 1 - losses
+
+    def side_scores(self, predictions: Tensor, targets: Tensor) -> dict[str, Tensor]:
+        hits, likes = self._hits(predictions, targets)
+        return {"recall_at_10": hits.sum(1) / likes}
+
+    def _hits(self, predictions: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
+        """Which of the top places hold a like, and how many likes there were to find."""
+        ranked = predictions.masked_fill(targets < 0, -torch.inf).topk(RECOMMENDED)
+        return targets.gather(1, ranked.indices).clamp(min=0), (targets > 0).sum(1)

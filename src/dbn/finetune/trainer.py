@@ -13,7 +13,7 @@ from dbn.errors import DivergenceError
 from dbn.finetune.network import Network
 from dbn.finetune.optimiser import AdamW
 from dbn.finetune.tasks import Examples, Task
-from dbn.rbm.units import Layout, make_units
+from dbn.rbm.units import Layout
 from dbn.settings import FinetuneSettings
 
 _LARGEST_LOSS = 1e8
@@ -71,7 +71,7 @@ class Finetuner(Trainer):
         latest_first = range(len(history) - 1, -1, -1)
         if self.settings.keep == "last" or not self.validation:
             return latest_first[0]
-        return min(latest_first, key=lambda epoch: history[epoch]["validation"])
+        return min(latest_first, key=lambda epoch: self.task.cost(history[epoch]["validation"]))
 
     def _train(self, epoch: int) -> float:
         settings, team = self.settings, self.compute.team
@@ -99,16 +99,9 @@ class Finetuner(Trainer):
 
 
 def resolve_dropout(settings: FinetuneSettings, data: Layout, task: Task) -> FinetuneSettings:
-    """Replace `auto`. Wide binary inputs, like pixels, are redundant; a table's are not."""
-    units = make_units(data)
-    redundant = units.bounded and units.size >= 100
-    rates = {"input_dropout": 0.2 if redundant else 0.0, "dropout": 0.1}
+    rates = zip(("input_dropout", "dropout"), task.dropout(data), strict=True)
     return settings.model_copy(
-        update={
-            name: rate if task.regularised_by_dropout else 0.0
-            for name, rate in rates.items()
-            if getattr(settings, name) == "auto"
-        }
+        update={name: rate for name, rate in rates if getattr(settings, name) == "auto"}
     )
 
 

@@ -72,6 +72,8 @@ def to_onnx(predictor: Predictor) -> bytes:
         value = graph("Cast", graph("Reshape", rows, [-1]), to=TensorProto.DOUBLE)
         value = graph("Add", graph("Mul", value, target.scale), target.mean)
         graph.output("prediction", value, TensorProto.DOUBLE)
+    elif target.task == "recommend":
+        graph.output("scores", rows, TensorProto.FLOAT, encoder.width)
     else:
         body = predictor.network.body
         graph.output("code", fields[len(body) - 1], TensorProto.FLOAT, len(body[-1].bias))

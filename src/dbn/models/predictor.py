@@ -1,5 +1,6 @@
 """A fine-tuned net that takes raw rows and answers in the user's labels and units."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -8,10 +9,12 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from dbn.data.encoder import ArrayEncoder, TableEncoder
+from dbn.data.encoder import ArrayEncoder, LikesEncoder, TableEncoder
+from dbn.data.raw import chunks
 from dbn.data.target import Target
 from dbn.finetune.network import Dense, Network
-from dbn.finetune.tasks import Classify, Reconstruct, Regress, Task
+from dbn.finetune.tasks import Classify, Recommend, Reconstruct, Regress, Task
+from dbn.metrics import RECOMMENDED
 from dbn.models.encoded import apply
 from dbn.rbm.units import Layout, make_units
 from dbn.store import files, weights
@@ -26,6 +29,8 @@ def task_for(target: Target, data: Layout) -> Task:
             return Regress(target.scale)
         case "reconstruct":
             return Reconstruct(data)
+        case "recommend":
+            return Recommend(data)
 
 
 @dataclass(frozen=True)
@@ -36,7 +41,7 @@ class Predictor:
     layer_names: list[str]
 
     def predictions(self, raw: Any) -> NDArray[np.float64]:
-        """Class probabilities, a standardised value, or the reconstructed units."""
+        """Class probabilities, a standardised value, the reconstructed units, or items' scores."""
         task = task_for(self.target, self.encoder.layout)
         return apply(lambda rows: task.predict(self.network(rows)), self.encoder, raw)
 
@@ -51,10 +56,22 @@ class Predictor:
             )
             codes = self.embed(raw, len(self.layer_names))
             return {"squared_error": errors} | {f"code_{n}": code for n, code in enumerate(codes.T)}
+        if self.target.task == "recommend":
+            places = zip(*self.recommendations(raw, RECOMMENDED), strict=True)
+            return {f"item_{place}": list(items) for place, items in enumerate(places, start=1)}
         predictions = self.predictions(raw)
         return {"prediction": self.target.decode(predictions)} | {
             f"probability_{name}": predictions[:, n] for n, name in enumerate(self.target.classes)
         }
+
+    def recommendations(self, histories: Any, count: int) -> Iterator[list[str]]:
+        """For each user the best items not yet seen, padded with "" if too few are left."""
+        assert isinstance(self.encoder, LikesEncoder)
+        for rows in chunks(histories):
+            scores = np.where(rows == 0, self.predictions(rows), -np.inf)
+            for row, order in zip(rows, np.argsort(-scores, kind="stable")[:, :count], strict=True):
+                best = [self.encoder.items[item] for item in order if not row[item]]
+                yield best + [""] * (count - len(best))
 
     def embed(self, raw: Any, depth: int) -> NDArray[np.float64]:
         if self.target.task == "reconstruct" and depth == len(self.layer_names):

@@ -6,12 +6,9 @@ from typing import Self
 
 from pydantic import BaseModel
 
-METRIC_NAMES = {
-    "error": "error",
-    "balanced_error": "balanced error",
-    "rmse": "RMSE",
-    "squared_error": "squared error",
-}
+from dbn.metrics import METRICS
+
+_SIDE_TITLES = {"r2": "R²", "recall_at_10": "recall@10"}
 _OPPONENTS = {"random": "the same net with random weights", "random_relu": "a random ReLU net"}
 
 
@@ -29,7 +26,7 @@ class Scores(BaseModel):
 class Result(BaseModel):
     validation: Scores
     test: Scores
-    test_r2: float | None = None
+    test_also: dict[str, float] = {}
 
 
 class Difference(BaseModel):
@@ -53,11 +50,15 @@ class Comparison(BaseModel):
 
     @property
     def metric_name(self) -> str:
-        return METRIC_NAMES[self.metric]
+        return METRICS[self.metric].title
 
     @property
     def is_share(self) -> bool:
-        return self.metric in ("error", "balanced_error")
+        return METRICS[self.metric].is_share
+
+    @property
+    def higher_is_better(self) -> bool:
+        return METRICS[self.metric].higher_is_better
 
     def figure(self, value: float, sign: str = "") -> str:
         """Shares as percentages, without the unit; others to the pretrained arm's four digits."""
@@ -68,8 +69,9 @@ class Comparison(BaseModel):
 
     def verdicts(self) -> list[str]:
         sentences = [self._verdict(arm, gap) for arm, gap in self.differences.items()]
-        name, best = min(self.references.items(), key=lambda entry: entry[1].test.mean)
-        if best.test.mean <= self.arms["pretrained"].test.mean:
+        cost = METRICS[self.metric].cost
+        name, best = min(self.references.items(), key=lambda entry: cost(entry[1].test.mean))
+        if cost(best.test.mean) <= cost(self.arms["pretrained"].test.mean):
             unit = "%" * self.is_share
             sentences.append(
                 f"A simpler model scores at least as well as the pretrained net: {name}, at "
@@ -105,12 +107,12 @@ class Comparison(BaseModel):
     def table(self) -> list[list[str]]:
         """A header, then a row for each arm and each reference model."""
         measure = self.metric_name + " (%)" * self.is_share
-        with_r2 = self.arms["pretrained"].test_r2 is not None
+        also = [f"Test {_SIDE_TITLES[key]}" for key in self.arms["pretrained"].test_also]
         header = ["Model", f"Validation {measure}", f"Test {measure}"]
-        rows = [[*header, *["Test R²"] * with_r2, "Gap to pretrained [95%]"]]
+        rows = [[*header, *also, "Gap to pretrained [95%]"]]
         for name, result in (self.arms | self.references).items():
             row = [name, self._scores(result.validation), self._scores(result.test)]
-            row += [f"{result.test_r2:z.3f}"] if with_r2 else []
+            row += [f"{value:z.3f}" for value in result.test_also.values()]
             if gap := self.differences.get(name):
                 mean, low, high = (self.figure(x, "+") for x in (gap.mean, gap.low, gap.high))
             rows.append([*row, f"{mean} [{low}, {high}]" if gap else ""])
@@ -121,11 +123,12 @@ class Comparison(BaseModel):
         return self.figure(scores.mean) + spread
 
     def _verdict(self, arm: str, gap: Difference) -> str:
+        least, most = sorted(map(METRICS[self.metric].cost, (gap.low, gap.high)))
         outcome = (
             "pretraining helped"
-            if gap.low > 0
+            if least > 0
             else "pretraining hurt"
-            if gap.high < 0
+            if most < 0
             else "there is no clear difference"
         )
         ours, theirs = (

@@ -14,6 +14,7 @@ from dbn.settings import Labels
 from dbn.store import files
 from dbn.store.datasets import load_dataset
 from dbn.store.records import Run, read_record
+from dbn.study.references import score_stack
 from dbn.study.scoring import Problem
 
 
@@ -54,28 +55,35 @@ class Evidence:
             arm: paired_interval(theirs - ours, dataset.groups[tested])
             for arm, theirs in scores.items()
         }
-        target_spread = float(dataset.targets[tested].std()) * dataset.info.target.scale
+        target = dataset.info.target
+        spread = float(dataset.targets[tested].std()) * target.scale if metric == "rmse" else 0
+        references = self.run("reference").children + score_stack(self.problem, self.belief.stack)
 
         def result(runs: list[Run]) -> Result:
             validation, test = (
                 Scores.of([run.metrics[f"{part}_{metric}"] for run in runs])
                 for part in ("best_validation", "test")
             )
-            has_r2 = metric == "rmse" and target_spread > 0
-            r2 = 1 - np.mean(np.square(test.seeds)) / target_spread**2 if has_r2 else None
-            return Result(validation=validation, test=test, test_r2=r2)
+            also = {
+                key.removeprefix("test_"): np.mean([run.metrics[key] for run in runs])
+                for key in runs[0].metrics
+                if key.startswith("test_") and key != f"test_{metric}"
+            }
+            if spread > 0:
+                also["r2"] = 1 - np.mean(np.square(test.seeds)) / spread**2
+            return Result(validation=validation, test=test, test_also=also)
 
         return Comparison(
             metric=metric,
             architecture=self.belief.stack.architecture(),
             test_rows=len(tested),
             folds=dataset.info.folds,
-            labels="all" if dataset.info.target.task == "reconstruct" else self.labels,
+            labels=self.labels if target.supervised else "all",
             rectified=all(rbm.hidden.kind == "rectified" for rbm in self.belief.stack.layers),
             arms={arm: result(run.children) for arm, run in self.arms.items()},
             differences={
                 arm: Difference(mean=mean, low=low, high=high)
                 for arm, (mean, low, high) in intervals.items()
             },
-            references={run.name: result([run]) for run in self.run("reference").children},
+            references={run.name: result([run]) for run in references},
         )

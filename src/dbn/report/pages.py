@@ -26,7 +26,7 @@ def render(evidence: Evidence) -> dict[str, bytes]:
     }
     if info.target.task == "reconstruct":
         charts["codes"] = sections.code_map(evidence)
-    else:
+    elif info.target.supervised:
         scores = probe(evidence.problem, belief.stack, evidence.labels, evidence.seed)
         charts["probes"] = plots.probes(scores, belief.layer_names, comparison)
     content = {
@@ -35,7 +35,7 @@ def render(evidence: Evidence) -> dict[str, bytes]:
         "arms": evidence.arms,
         "charts": charts,
         "features": sections.features(evidence),
-        "reconstructions": sections.reconstructions(evidence),
+        "reconstructions": sections.reconstructions(evidence) if info.target.task != "recommend" else None,
         "warnings": [warning for layer in belief.layers for warning in layer.warnings],
         "confusion": sections.confusion(evidence) if info.target.task == "classify" else None,
         "generation": sections.generation(evidence),

@@ -10,23 +10,25 @@ from sklearn.decomposition import PCA
 from torch import Tensor
 
 from dbn.data.columns import Category, Gap
-from dbn.data.encoder import ArrayEncoder, TableEncoder
+from dbn.data.encoder import ArrayEncoder, LikesEncoder, TableEncoder
 from dbn.models.predictor import Predictor
 from dbn.pictures import features_picture, rows_picture
 from dbn.report import plots
 from dbn.report.evidence import Evidence
 from dbn.store import files
-from dbn.study.references import Fit, pca
+from dbn.study.fit import Fit
+from dbn.study.references import pca
 
 _HELD_OUT_ROWS = 1000
 _ROWS_FOR_PCA = 10_000
 _EXAMPLES_SHOWN = 16
 _UNITS_IN_A_TABLE, _INPUTS_IN_A_TABLE = 24, 40
+_TASTES_SHOWN, _ITEMS_OF_A_TASTE = 8, 10
 _LARGEST_CONFUSION_MATRIX = 40
 
 
 def features(evidence: Evidence) -> list[dict[str, Any]]:
-    """For each layer a picture or, for a table, its first units' weights by column."""
+    """For each layer a picture, or its first units' weights by column or favourite items."""
     belief, layers = evidence.belief, []
     for depth, name in enumerate(belief.layer_names, start=1):
         weights = belief.stack.lowest(depth).features_in_input_space().numpy()
@@ -40,6 +42,9 @@ def features(evidence: Evidence) -> list[dict[str, Any]]:
             shown = shown / np.abs(shown).max(1, keepdims=True).clip(min=1e-12)
             by_input = list(zip(_unit_names(belief.encoder), shown.T.tolist(), strict=True))
             layer["weights"] = by_input[:_INPUTS_IN_A_TABLE]
+        elif isinstance(belief.encoder, LikesEncoder):
+            favoured = np.argsort(-weights[:_TASTES_SHOWN], kind="stable")[:, :_ITEMS_OF_A_TASTE]
+            layer["tastes"] = np.array(belief.encoder.items)[favoured].tolist()
         else:
             layer["picture"] = features_picture(weights[:48], belief.encoder.image_shape)
         layers.append(layer)
@@ -58,7 +63,7 @@ def reconstructions(evidence: Evidence) -> list[dict[str, Any]]:
         network = Predictor.load(evidence.arm_folder(arm)).network
         models[f"{arm}, fine-tuned"] = lambda rows, net=network: problem.task.predict(net(rows))  # type: ignore[misc]
     train = problem.examples(np.arange(problem.dataset.info.counts[0]))
-    fit = Fit.of(problem.task, train, train.subset(np.arange(1)), _ROWS_FOR_PCA)
+    fit = Fit(problem.task, train, train, _ROWS_FOR_PCA)
     components = min(belief.stack.layers[-1 if autoencoders else 0].hidden.size, *fit.inputs.shape)
     if components < belief.encoder.width:  # otherwise PCA is the identity
         models[f"PCA, {components} components"] = pca(fit, components)

@@ -48,7 +48,7 @@ class Arm:
             run, test, network = self._one_seed(problem, settings, seed, train)
             runs.append(run)
             tests.append(test)
-            rank = run.metrics[f"best_validation_{problem.task.metric}"]
+            rank = problem.task.cost(run.metrics[f"best_validation_{problem.task.metric}"])
             if best is None or rank < best[0]:
                 best = rank, seed, network, round(run.metrics["best_epoch"])
         assert best is not None
@@ -89,7 +89,7 @@ class Arm:
             params={"seed": seed},
             metrics={
                 f"best_validation_{task.metric}": validation[range(len(folds)), best_epochs].mean(),
-                f"test_{task.metric}": test.row_scores().mean(dtype=float),
+                **test.metrics(),
                 "best_epoch": statistics.median(best_epochs) + 1,
             },
             curves={

@@ -10,7 +10,8 @@ from dbn.core.noise import Noise
 from dbn.finetune.network import Network, random_layers
 from dbn.finetune.tasks import Examples
 from dbn.settings import Labels
-from dbn.study.references import Fit, linear
+from dbn.study.fit import Fit
+from dbn.study.references import linear
 from dbn.study.scoring import Problem
 
 MAX_ROWS = 5000
@@ -23,7 +24,7 @@ def probe(problem: Problem, stack: Stack, labels: Labels, seed: int) -> dict[str
 
     def score(features: Callable[[Tensor], Tensor]) -> float:
         train, validation = (Examples(part.inputs.then(features), part.targets) for part in parts)
-        fit = Fit.of(problem.task, train, validation, MAX_ROWS)
+        fit = Fit(problem.task, train, validation, MAX_ROWS)
         return fit.validation_score(linear(fit))
 
     hidden = [rbm.hidden.layout() for rbm in stack.layers]

@@ -14,6 +14,8 @@ from dbn.data.dataset import Dataset
 from dbn.finetune.tasks import Examples, Task
 from dbn.models.predictor import task_for
 
+_MOST_CELLS = 10_000_000
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -29,9 +31,10 @@ class Problem:
         return Examples(Rows(self.dataset.rows, index), Rows(targets, index))
 
     def held_out(self, limit: int) -> Rows:
-        """Rows that pretraining did not see; under cross-validation there are none."""
-        rows = Rows.of(self.dataset.rows)
-        return (rows.subset(self.dataset.info.test) or rows).spread(limit)
+        """Rows that pretraining did not see or, where there are none, training rows."""
+        info = self.dataset.info
+        rows = Rows.of(self.dataset.rows).subset(info.test if info.holds_out_rows else info.train)
+        return rows.spread(min(limit, _MOST_CELLS // info.encoder.width))
 
 
 class TestScores:
@@ -41,6 +44,7 @@ class TestScores:
         self.problem = problem
         self.index: list[Index] = []
         self.losses: list[Tensor] = []
+        self.sides: list[dict[str, Tensor]] = []
         target = problem.dataset.info.target
         classes = len(target.classes) if target.task == "classify" else 0
         self.confusion = np.zeros((classes, classes), np.int64)
@@ -50,9 +54,16 @@ class TestScores:
         self.index.append(index)
         for predictions, targets in batches:
             self.losses.append(self.problem.task.row_losses(predictions, targets))
+            self.sides.append(self.problem.task.side_scores(predictions, targets))
             if self.confusion.size:
                 cells = targets[:, 0].long().numpy(), predictions.argmax(1).numpy()
                 np.add.at(self.confusion, cells, 1)
+
+    def metrics(self) -> dict[str, float]:
+        scores = {self.problem.task.metric: self.row_scores()}
+        for name in self.sides[0]:
+            scores[name] = torch.cat([side[name] for side in self.sides]).numpy()
+        return {f"test_{name}": float(rows.mean(dtype=float)) for name, rows in scores.items()}
 
     def row_scores(self) -> NDArray[np.float64]:
         targets = self.problem.examples(np.concatenate(self.index)).targets

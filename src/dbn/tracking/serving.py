@@ -17,11 +17,13 @@ from mlflow.types.schema import AnyType
 
 import dbn
 from dbn.data.columns import Number
-from dbn.data.encoder import TableEncoder
+from dbn.data.encoder import LikesEncoder, TableEncoder
+from dbn.data.readers import ratings
+from dbn.metrics import RECOMMENDED
 from dbn.store import files
 from dbn.store.descriptions import DESCRIPTION, WEIGHTS, PredictorDescription
 
-_NEEDED_TO_SERVE = ("mlflow", "numpy", "pandas", "pyarrow", "pydantic", "safetensors", "torch")
+_NEEDED_TO_SERVE = ("mlflow", "numpy", "pandas", "pyarrow", "pydantic", "safetensors", "scipy", "torch")
 
 
 def log_model(client: MlflowClient, run_id: str, folder: Path) -> None:
@@ -51,6 +53,13 @@ def log_model(client: MlflowClient, run_id: str, folder: Path) -> None:
 
 def _signature(model: PredictorDescription) -> ModelSignature:
     encoder, target = model.encoder, model.target
+    if isinstance(encoder, LikesEncoder):
+        given = zip(("string", "string", AnyType()), encoder.columns.names, strict=False)
+        answer = ["user", *(f"item_{place}" for place in range(1, RECOMMENDED + 1))]
+        return ModelSignature(
+            Schema([ColSpec(*column) for column in given]),
+            Schema([ColSpec("string", name) for name in answer]),
+        )
     inputs: list[Any]
     if isinstance(encoder, TableEncoder):
         # MLflow would refuse a column of integers for doubles, and one with gaps for integers.
@@ -80,7 +89,10 @@ class _Served:
         self.predictor = Predictor.load(folder)
 
     def predict(self, model_input: Any, params: Any = None) -> Any:
-        return pd.DataFrame(self.predictor.answer(model_input))
+        if not isinstance(encoder := self.predictor.encoder, LikesEncoder):
+            return pd.DataFrame(self.predictor.answer(model_input))
+        users = ratings.histories(ratings.marks(model_input, encoder.columns, []), encoder.items)
+        return pd.DataFrame(users.names | self.predictor.answer(users.features))
 
 
 def _load_pyfunc(data_path: str) -> _Served:

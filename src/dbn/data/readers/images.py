@@ -55,7 +55,7 @@ def read_images(source: Path, shape: tuple[int, ...]) -> RawData:
         np.stack([_pixels(path, shape) for path in paths]),
         np.array(labels, dtype=object),
         labels_are_classes=True,
-        names=[name.as_posix() for name in names],
+        names={"file": [name.as_posix() for name in names]},
     )
 
 

@@ -1,0 +1,62 @@
+"""Simpler recommenders to hold the nets against. Each picks its settings on validation likes."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import torch
+from scipy.sparse import csr_array, vstack
+
+from dbn.study.fit import Fit, Fitter, Model
+
+MOST_ITEMS_FOR_EASE = 10_000
+_NEIGHBOURS = (25, 100, 400)
+_EASE_PENALTIES = (10.0, 30.0, 100.0, 300.0, 1000.0, 3000.0, 10_000.0)
+_BLOCK_CELLS = 4_000_000
+
+
+def recommenders(items: int) -> dict[str, Fitter]:
+    fitters: dict[str, Fitter] = {"popularity": popularity, "item neighbours": item_neighbours}
+    return fitters | ({"EASE": ease} if items <= MOST_ITEMS_FOR_EASE else {})
+
+
+def popularity(fit: Fit) -> Model:
+    likes = torch.from_numpy(_likes(fit).sum(0))
+    return lambda rows: likes.expand(len(rows), -1)
+
+
+def item_neighbours(fit: Fit) -> Model:
+    """Each liked item votes for the items most similar to it, by the cosine of their users."""
+    likes = _likes(fit)
+    unit = csr_array(likes / np.sqrt(likes.sum(0).clip(min=1)))
+
+    def most_similar(count: int) -> Iterator[Any]:
+        items = unit.shape[1]
+        for block in np.array_split(np.arange(items), 1 + items * items // _BLOCK_CELLS):
+            cosines = torch.from_numpy((unit[:, block].T @ unit).toarray())
+            cosines[range(len(block)), block] = 0
+            nearest = cosines.topk(min(count, items))
+            yield csr_array(cosines.zero_().scatter_(1, nearest.indices, nearest.values).numpy())
+
+    def fitted(count: int) -> Model:
+        votes = vstack(list(most_similar(count)))
+        return lambda rows: torch.from_numpy((csr_array(rows.numpy()) @ votes).toarray())
+
+    return fit.best_before_worse(map(fitted, _NEIGHBOURS))
+
+
+def ease(fit: Fit) -> Model:
+    """Ridge regression of each item on all the others, in closed form (Steck, 2019)."""
+    likes = _likes(fit)
+    together = torch.from_numpy((likes.T @ likes).toarray())
+
+    def fitted(penalty: float) -> Model:
+        precision = together.diagonal_scatter(together.diagonal() + penalty).inverse()
+        weights = precision.div_(-precision.diagonal()).fill_diagonal_(0)
+        return lambda rows: rows @ weights
+
+    return fit.best_before_worse(map(fitted, _EASE_PENALTIES))
+
+
+def _likes(fit: Fit) -> Any:
+    return fit.train.inputs.table[fit.train.inputs.index]
