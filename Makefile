@@ -1,7 +1,7 @@
 PYTHON ?= python3
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
-.PHONY: run test ui
+.PHONY: run test ui bench
 
 run: .venv/installed .git
 	@.venv/bin/dbn check
@@ -17,6 +17,13 @@ test: .venv/installed
 
 ui: .venv/installed
 	@.venv/bin/dbn ui
+
+bench: .venv/installed
+	.venv/bin/python -m pip install --quiet --constraint constraints.txt --editable ".[bench]"
+	.venv/bin/python benchmarks/updates.py
+	.venv/bin/python benchmarks/race.py
+	.venv/bin/python benchmarks/finetuning.py
+	.venv/bin/python benchmarks/stages.py
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

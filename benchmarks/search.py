@@ -28,7 +28,7 @@ def main() -> None:
     problem = Problem(load_dataset(output_of("prepare")))
     stack = Belief.load(output_of(f"pretrain@{params.top}")).stack
     shapes = [LayerShape(hidden=rbm.hidden.size, units=rbm.hidden.kind) for rbm in stack.layers]
-    fold, task = problem.dataset.folds(params.data.labels)[0], problem.task
+    fold, task = problem.dataset.folds(params.data.budgets[-1])[0], problem.task
     examples = problem.examples(fold.train), problem.examples(fold.validation)
     data = problem.dataset.info.encoder.layout
     compute = Compute.resolve(params.device, params.precision)
@@ -44,7 +44,7 @@ def main() -> None:
                 settings = resolve_dropout(trial, data, task)
                 tuner = Finetuner(start(seed), task, examples, settings, seed, compute)
                 tuner.finish()
-                scores.append(tuner.history[tuner.best_epoch]["validation"])
+                scores.append(tuner.best_score)
             cells.append(f"{statistics.fmean(scores):.4f}")
         print(f"| `{arm}` | {dropout} |", " | ".join(cells), "|", flush=True)
 

@@ -7,26 +7,29 @@ import numpy as np
 from dbn.belief.stack import Stack
 from dbn.core.compute import Compute
 from dbn.finetune.arms import network_for
+from dbn.finetune.trainer import resolve_dropout
 from dbn.models.belief import Belief
-from dbn.models.predictor import Predictor, task_for
+from dbn.models.predictor import Predictor
 from dbn.pictures import features_picture
 from dbn.project.plan import FinetunePlan, output_of
 from dbn.project.stage import Stage, run_stage
 from dbn.store.datasets import load_dataset
 from dbn.store.records import Run
 from dbn.study.arms import Arm
+from dbn.study.scoring import Problem
 
 
 def finetune(stage: Stage, plan: FinetunePlan) -> Run:
-    dataset = load_dataset(output_of("prepare"))
-    encoder, target = dataset.info.encoder, dataset.info.target
-    task, shapes = task_for(target, encoder.layout), list(plan.layers.values())
+    problem = Problem(load_dataset(output_of("prepare")))
+    encoder, target = problem.dataset.info.encoder, problem.dataset.info.target
+    task, shapes = problem.task, list(plan.layers.values())
     stack = Belief.load(output_of(plan.built_on[1])).stack if plan.arm == "pretrained" else Stack()
     start = partial(network_for, plan.arm, stack, encoder.layout, shapes, task)
 
     compute = Compute.resolve(plan.device, plan.precision)
-    arm = Arm(plan.arm, start, plan.finetune, plan.labels, compute)
-    result = arm.run(dataset, plan.seed, stage.train)
+    settings = resolve_dropout(plan.finetune, encoder.layout, task)
+    arm = Arm(plan.arm, start, problem, settings, compute, stage.train)
+    result = arm.run(plan.budgets, plan.seed)
     stage.end_teamwork()
 
     Predictor(encoder, target, result.network, list(plan.layers)).save(stage.out)

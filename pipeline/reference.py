@@ -1,5 +1,6 @@
 """Score simpler models on the same rows and labels as the arms."""
 
+from dbn.errors import DBNError
 from dbn.project.plan import ReferencePlan, output_of
 from dbn.project.stage import Stage, run_stage
 from dbn.store.datasets import load_dataset
@@ -10,11 +11,12 @@ from dbn.study.scoring import Problem
 
 def reference(stage: Stage, plan: ReferencePlan) -> Run:
     problem = Problem(load_dataset(output_of("prepare")))
-    models = score_references(problem, plan.code_size, plan.labels, range(*plan.seeds))
-    run, info = (
-        Run(name="reference", params={"labels": plan.labels}, children=models),
-        problem.dataset.info,
-    )
+    info, labels = problem.dataset.info, plan.budgets[-1]
+    counts = [problem.dataset.label_count(budget) for budget in plan.budgets]
+    if len(set(counts)) < len(counts):
+        raise DBNError(f"data.labels: on this data the budgets come to {counts}. Keep one of each.")
+    models = score_references(problem, plan.code_size, labels, range(*plan.seeds))
+    run = Run(name="reference", params={"labels": labels}, children=models)
     if info.target.task == "reconstruct" and plan.code_size >= info.encoder.width:
         run.warnings.append(
             f"A code of {plan.code_size} units does not reduce {info.encoder.width} inputs. Narrow "

@@ -5,10 +5,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from dbn.core.compute import CPU
 from dbn.data.dataset import Dataset
 from dbn.data.prepare import prepare
 from dbn.data.source import read_source
-from dbn.settings import DataSettings
+from dbn.finetune.trainer import resolve_dropout
+from dbn.settings import DataSettings, FinetuneSettings
+from dbn.study.arms import Arm
+from dbn.study.scoring import Problem
 
 REPOSITORY = Path(__file__).parent.parent
 
@@ -38,6 +42,14 @@ def prepared(source, downloads=None, **settings):
 def prepared_table(table, folder, **settings):
     table.to_csv(folder / "table.csv", index=False)
     return prepared(folder / "table.csv", **{"target": "outcome"} | settings)
+
+
+def run_arm(start, dataset, budgets=("all",), **settings):
+    problem = Problem(dataset)
+    layout = dataset.info.encoder.layout
+    settings = resolve_dropout(FinetuneSettings(**settings), layout, problem.task)
+    arm = Arm("arm", start, problem, settings, CPU, lambda trainer, _: trainer.finish())
+    return arm.run(list(budgets), 0)
 
 
 def notes(dataset):

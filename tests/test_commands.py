@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import onnxruntime
@@ -10,7 +11,7 @@ import pandas as pd
 import pytest
 from oracles import patterns
 from PIL import Image
-from samples import customers, prepared, prepared_table
+from samples import customers, prepared, prepared_table, run_arm
 from typer.testing import CliRunner
 
 from dbn.belief.stack import train_greedily
@@ -21,9 +22,8 @@ from dbn.errors import DBNError
 from dbn.finetune.arms import pretrained_network
 from dbn.models.belief import Belief
 from dbn.models.predictor import Predictor
-from dbn.settings import FinetuneSettings, LayerShape, RBMSettings
+from dbn.settings import LayerShape, RBMSettings
 from dbn.store.descriptions import LayerInfo
-from dbn.study.arms import Arm
 from dbn.study.scoring import Problem
 
 TABLE = customers(400, classes=("007", "NA"))
@@ -44,11 +44,8 @@ def train(dataset, root):
     Belief(encoder, stack, [LayerInfo(name="rbm1"), LayerInfo(name="rbm2")]).save(
         root / "results/generate"
     )
-    settings = FinetuneSettings(epochs=10, seeds=1, learning_rate=0.02)
-    arm = Arm(
-        "pretrained", lambda seed: pretrained_network(stack, task, seed), settings, "all", CPU
-    )
-    network = arm.run(dataset, 0, lambda trainer, _: trainer.finish()).network
+    start = partial(pretrained_network, stack, task)
+    network = run_arm(start, dataset, epochs=10, seeds=1, learning_rate=0.02).network
     Predictor(encoder, dataset.info.target, network, ["rbm1", "rbm2"]).save(
         root / "results/pretrained"
     )

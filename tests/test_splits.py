@@ -1,4 +1,5 @@
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -6,15 +7,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from oracles import same_tensors
-from samples import customers, prepared_table
+from samples import customers, prepared_table, run_arm
 
 from dbn.belief.stack import Stack
-from dbn.core.compute import CPU
 from dbn.data.splits import deal
 from dbn.errors import DBNError
 from dbn.finetune.arms import network_for
-from dbn.settings import FinetuneSettings, LayerShape
-from dbn.study.arms import Arm
+from dbn.settings import LayerShape
 from dbn.study.references import score_references
 from dbn.study.scoring import Problem
 
@@ -58,30 +57,46 @@ def test_a_label_budget_counts_validation_and_leaves_the_test_rows_alone(tmp_pat
         dataset.folds(321)
 
 
-def run_arm(dataset, labels="all"):
+def random_arm(dataset, budgets=("all",), learning_rate=0.05):
     task, layout = Problem(dataset).task, dataset.info.encoder.layout
-
-    def start(seed):
-        return network_for("random", Stack(), layout, [LayerShape(hidden=8)], task, seed)
-
-    arm = Arm("random", start, FinetuneSettings(epochs=4, seeds=2, learning_rate=0.05), labels, CPU)
-    return arm.run(dataset, 0, lambda trainer, _: trainer.finish())
+    start = partial(network_for, "random", Stack(), layout, [LayerShape(hidden=8)], task)
+    return run_arm(start, dataset, budgets, epochs=4, seeds=2, learning_rate=learning_rate)
 
 
 def test_test_rows_influence_nothing_but_the_test_score(tmp_path):
     dataset = prepared_table(customers(200), tmp_path, folds=1)
     rows, targets, test = dataset.rows.copy(), dataset.targets.copy(), dataset.info.test
     rows[test], targets[test] = 0.5 * rows[test], 1 - targets[test]
-    honest, scrambled = run_arm(dataset), run_arm(replace(dataset, rows=rows, targets=targets))
+    honest, scrambled = (
+        random_arm(version, learning_rate=[1e-5, 0.05])
+        for version in (dataset, replace(dataset, rows=rows, targets=targets))
+    )
     assert same_tensors(honest.network.tensors(), scrambled.network.tensors())
     assert honest.run.curves == scrambled.run.curves
     assert honest.scores.mean() < 0.2 and scrambled.scores.mean() > 0.7
 
 
 def test_cross_validation_scores_every_labelled_row_once_a_seed(tmp_path):
-    result = run_arm(prepared_table(customers(100), tmp_path))
-    assert result.scores.shape == (2, 100) and result.confusion.sum() == 200
+    result = random_arm(prepared_table(customers(100), tmp_path))
+    assert result.scores.shape == (1, 2, 100) and result.confusion.sum() == 200
     assert result.run.metrics["test_error"] == pytest.approx(1 - result.confusion.trace() / 200)
+
+
+def test_a_list_of_rates_gives_the_fit_of_the_best_one(tmp_path, capsys):
+    dataset = prepared_table(customers(300), tmp_path, target="spend", folds=1)
+    chosen, alone = (random_arm(dataset, learning_rate=rate) for rate in ([1e9, 0.05, 1e-6], 0.05))
+    assert chosen.run.metrics["best_learning_rate"] == 0.05
+    assert same_tensors(chosen.network.tensors(), alone.network.tensors())
+    assert "diverged" in capsys.readouterr().err
+
+
+def test_a_list_of_budgets_gives_what_each_gives_alone(tmp_path):
+    dataset = prepared_table(customers(300, classes=list("abcd")), tmp_path, folds=1)
+    study = random_arm(dataset, (10, "all"))
+    alone = [random_arm(dataset, (labels,)).scores[0] for labels in (10, "all")]
+    assert np.array_equal(study.scores, alone) and not np.array_equal(*alone)
+    errors = study.run.by_labels["test_error"]
+    assert list(errors) == [10, 240] and errors[10] == pytest.approx(alone[0].mean(1))
 
 
 @pytest.mark.parametrize("target", ["outcome", "spend", None])

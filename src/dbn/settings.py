@@ -113,7 +113,7 @@ class FinetuneSettings(Settings):
     epochs: Count = 20
     seeds: Annotated[int, Field(ge=1, le=1000)] = 5
     batch_size: Count | Auto = "auto"
-    learning_rate: Positive = 2e-3
+    learning_rate: Positive | Annotated[list[Positive], Field(min_length=1, max_length=20)] = 2e-3
     pretrained_rate: NonNegative = 1.0
     schedule: Schedule = "one_cycle"
     weight_decay: NonNegative = 0.01
@@ -121,6 +121,12 @@ class FinetuneSettings(Settings):
     input_dropout: Fraction | Auto = "auto"
     label_smoothing: Fraction = 0.1
     keep: Literal["best", "last"] = "best"
+
+    @property
+    def rates(self) -> list[float]:
+        """The learning rates to choose from, lowest first."""
+        given = self.learning_rate
+        return sorted(set(given)) if isinstance(given, list) else [given]
 
 
 class UpDownSettings(Settings):

@@ -112,6 +112,7 @@ def train_greedily(
             compute,
             name=f"Layer {depth + 1}",
         )
+        trainer.monitored = False
         trainer.finish()
         stack = stack.plus(trainer.rbm.copy(torch.device("cpu")))
     return stack

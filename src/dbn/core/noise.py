@@ -8,8 +8,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-_MANTISSA_BITS = 24
-
 
 class Noise:
     """The stream named by a seed and some keys, such as `("epoch", 3)`.
@@ -29,11 +27,13 @@ class Noise:
         """Float32 in [0, 1), whatever the precision: bfloat16 is too coarse for rare events."""
         if self.device.type != "cpu":
             return torch.rand(shape, generator=self._generator, device=self.device)
-        # Raw bits cost less than torch's generator, and far less than torch.bernoulli.
+        # Raw bits cost far less than torch's generator. Each number has 16 of its own and 8 finer
+        # ones that the whole draw shares, so each alone is uniform to float32's full 24 bits.
         count = math.prod(shape)
-        words = self.host.bit_generator.random_raw((count + 1) // 2).view(np.int32)[:count]
-        bits = torch.from_numpy(words).bitwise_and_(2**_MANTISSA_BITS - 1)
-        return bits.float().mul_(2.0**-_MANTISSA_BITS).view(*shape)
+        words = self.host.bit_generator.random_raw(count // 4 + 2).view(np.uint16)
+        numbers = words[:count] * np.float32(2**-16)
+        numbers += int(words[-1] & 255) * 2.0**-24
+        return torch.from_numpy(numbers.reshape(shape))
 
     def normal(self, shape: Sequence[int]) -> Tensor:
         return torch.randn(shape, generator=self._generator, device=self.device)

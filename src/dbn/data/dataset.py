@@ -72,6 +72,11 @@ class Dataset:
             return folds
         return [self._within_budget(fold, labels, seed) for fold in folds]
 
+    def label_count(self, labels: Labels) -> int:
+        """How many labels a fit sees under this budget."""
+        fold = self.folds(labels)[0]
+        return len(fold.train) + len(fold.validation)
+
     def final_rows(self, labels: Labels, seed: int) -> Index:
         """The rows of the refit that follows cross-validation."""
         usable = self._usable(slice(None))

@@ -14,6 +14,8 @@ from dbn.data.scaler import Floats, NumberUnits, Scaler
 from dbn.errors import DBNError
 from dbn.settings import Auto, UnitKind
 
+_CACHED_CELLS = 100_000  # chunks that stay in the CPU's cache are several times faster to sum
+
 
 class ArrayEncoder(BaseModel):
     """For rows of numbers, (n, columns), and images, (n, height, width[, 3])."""
@@ -34,7 +36,7 @@ class ArrayEncoder(BaseModel):
         """Images always have one scale for all pixels; `pooled` asks the same for columns."""
         shape = tuple(features.shape[1:])
         scaler = Scaler.fit(
-            lambda: (_flat(rows) for rows in raw.chunks(features, index)),
+            lambda: (_flat(rows) for rows in raw.chunks(features, index, cells=_CACHED_CELLS)),
             units,
             pooled or len(shape) > 1,
         )

@@ -67,10 +67,12 @@ def is_table(features: Any) -> bool:
     return hasattr(features, "iloc")
 
 
-def chunks(features: Any, index: NDArray[np.intp] | None = None, width: int = 0) -> Iterator[Any]:
+def chunks(
+    features: Any, index: NDArray[np.intp] | None = None, width: int = 0, cells: int = _CHUNK_CELLS
+) -> Iterator[Any]:
     """Dense pieces of these rows, small enough to hold even when encoded `width` wide."""
     index = np.arange(features.shape[0]) if index is None else index
-    size = max(1, _CHUNK_CELLS // max(width, int(np.prod(features.shape[1:])), 1))
+    size = max(1, cells // max(width, int(np.prod(features.shape[1:])), 1))
     for start in range(0, len(index), size):
         piece = index[start : start + size]
         rows = features.iloc[piece] if is_table(features) else features[piece]

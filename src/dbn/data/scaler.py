@@ -37,8 +37,10 @@ class Scaler(BaseModel):
 
         `auto` chooses Bernoulli units where values crowd the two ends of their range, as ink does.
         """
-        ends = np.array([(np.fmin.reduce(rows), np.fmax.reduce(rows)) for rows in chunks()], float)
-        low, high = np.nan_to_num([np.fmin.reduce(ends[:, 0]), np.fmax.reduce(ends[:, 1])])
+        low = high = np.array(np.nan)
+        for rows in chunks():
+            low, high = np.fmin(low, np.fmin.reduce(rows)), np.fmax(high, np.fmax.reduce(rows))
+        low, high = np.nan_to_num([low, high])
         if pooled:
             low, high = np.full_like(low, low.min()), np.full_like(high, high.max())
         span = np.where(high > low, high - low, 1.0)
@@ -46,8 +48,11 @@ class Scaler(BaseModel):
         sums = np.zeros((4, len(low)))
         for rows in chunks():
             unit = (rows - low) / span  # sums of these cannot overflow
-            at_ends = np.abs(unit - 0.5) > 0.5 - _NEAR_AN_END
-            sums += [np.nansum(part, 0) for part in (~np.isnan(unit), unit, unit**2, at_ends)]
+            if units == "auto":
+                sums[3] += (np.abs(unit - 0.5) > 0.5 - _NEAR_AN_END).sum(0)
+            unit[gaps := np.isnan(unit)] = 0
+            known = len(unit) - (gaps.sum(0) if gaps.any() else np.zeros(len(low)))
+            sums[:3] += known, unit.sum(0), np.einsum("ij,ij->j", unit, unit)
         mean, mean_square, share_at_ends = sums[1:] / np.maximum(sums[0], 1)
         fill = low + span * mean
 

@@ -100,6 +100,7 @@ class RBMTransformer(StackTransformer):
         self.random_state_ = check_random_state(self.random_state)
         encoder = self._encoder(X)
         trainer = self._new_trainer(X, encoder)
+        trainer.monitored = bool(self.verbose)
         for epoch, record in enumerate(trainer.run(), start=1):
             if self.verbose:
                 figures = ", ".join(f"{name} = {value:.4g}" for name, value in record.items())

@@ -94,6 +94,8 @@ class _Supervised(Estimator):
             raise DBNError("validation_fraction should be at least 0 and less than 1.")
         same = ("epochs", "batch_size", "learning_rate", "dropout", "input_dropout", "weight_decay")
         settings = self._settings(FinetuneSettings, *same)
+        if len(settings.rates) > 1:
+            raise DBNError("learning_rate should be one number. To choose one, use GridSearchCV.")
         seed, encoder = self._seed(), self._encoder(X)
         rows, task = encoded_rows(X, encoder), task_for(target, encoder.layout)
         stack = self._pretrain(rows, encoder, seed).stack if self.init == "pretrained" else Stack()

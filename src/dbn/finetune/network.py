@@ -88,13 +88,17 @@ class Network:
         """The top of the body before its activation: an autoencoder's linear code."""
         return self.body[-1].field(self.features(rows, len(self.body) - 1))
 
-    def with_dropout(self, rows: Tensor, rates: tuple[float, float], noise: Noise) -> Tensor:
-        """The output when inputs and hidden units drop out at these two rates."""
-        for depth, layer in enumerate(self.layers):
-            if rate := rates[depth > 0]:
-                rows = rows * noise.uniform(rows.shape).ge_(rate).div_(1 - rate).to(rows.dtype)
-            rows = layer(rows)
+    def with_dropout(self, rows: Tensor, rate: float, noise: Noise) -> Tensor:
+        """The output when hidden units drop out."""
+        for layer in self.layers[:-1]:
+            rows = drop_out(layer(rows), rate, noise)
+        return self.layers[-1](rows)
+
+
+def drop_out(rows: Tensor, rate: float, noise: Noise) -> Tensor:
+    if not rate:
         return rows
+    return rows * noise.uniform(rows.shape).ge_(rate).div_(1 - rate).to(rows.dtype)
 
 
 def pretrained_body(stack: Stack) -> tuple[Dense, ...]:

@@ -12,9 +12,11 @@ from torch.nn.functional import cross_entropy
 from dbn.belief.stack import Stack
 from dbn.core.noise import Noise
 from dbn.core.rows import Index, Rows
-from dbn.finetune.network import Dense, pretrained_decoder, random_layers
+from dbn.finetune.network import Dense, drop_out, pretrained_decoder, random_layers
 from dbn.metrics import METRICS, RECOMMENDED
 from dbn.rbm.units import Layout, make_units
+
+_RULED_OUT = -1e4  # not -inf, which a target of 0 would turn into NaN
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,12 @@ class Task(ABC):
     def fitted_to(self, targets: Rows) -> Self:
         """The task as trained on these targets."""
         return self
+
+    def exercise(
+        self, inputs: Tensor, targets: Tensor, dropout: float, noise: Noise
+    ) -> tuple[Tensor, Tensor]:
+        """A training batch as the net is to meet it."""
+        return drop_out(inputs, dropout, noise), targets
 
     @abstractmethod
     def training_losses(self, outputs: Tensor, targets: Tensor, smoothing: float) -> Tensor: ...
@@ -176,7 +184,7 @@ class Reconstruct(Task):
 
 
 class Recommend(Reconstruct):
-    """An autoencoder that must rebuild a user's likes from some of them.
+    """An autoencoder that must find some of a user's likes from the others.
 
     Predictions rank the items. Targets are 1 for a like to find, and -1 for an item not to rank.
     """
@@ -186,8 +194,16 @@ class Recommend(Reconstruct):
     def dropout(self, data: Layout) -> tuple[float, float]:
         return 0.5, 0.0
 
+    def exercise(
+        self, inputs: Tensor, targets: Tensor, dropout: float, noise: Noise
+    ) -> tuple[Tensor, Tensor]:
+        """Only the hidden likes are to be found, so copying the input earns nothing."""
+        shown = drop_out(inputs, dropout, noise)
+        return shown, targets.masked_fill(shown > 0, -1) if dropout else targets
+
     def training_losses(self, outputs: Tensor, targets: Tensor, smoothing: float) -> Tensor:
-        return cross_entropy(outputs, targets, reduction="none")
+        candidates = outputs.masked_fill(targets < 0, _RULED_OUT)
+        return cross_entropy(candidates, targets.clamp(min=0), reduction="none")
 
     def predict(self, outputs: Tensor) -> Tensor:
         return outputs

@@ -37,6 +37,7 @@ class Finetuner(Trainer):
     ) -> None:
         super().__init__(settings.epochs, compute)
         self.settings, self.seed, self.name = settings, seed, name
+        (self.rate,) = settings.rates
         train, validation = examples
         self.train = train.to(compute.device)
         self.validation = validation.to(compute.device) if validation else None
@@ -50,6 +51,10 @@ class Finetuner(Trainer):
         """Counted from 0; the later of two that tie, as it has trained for longer."""
         return self._best_of(self.history)
 
+    @property
+    def best_score(self) -> float:
+        return self.history[self.best_epoch]["validation"]
+
     def state(self) -> dict[str, Tensor]:
         best = {f"best.{name}": tensor for name, tensor in self.best.tensors().items()}
         return self.network.tensors() | best | self.optimiser.state()
@@ -57,7 +62,7 @@ class Finetuner(Trainer):
     def run_epoch(self, epoch: int) -> EpochRecord:
         record = {"train_loss": self._train(epoch)}
         if not record["train_loss"] < _LARGEST_LOSS:
-            raise DivergenceError(self.name, epoch + 1, self.settings.learning_rate)
+            raise DivergenceError(self.name, epoch + 1, self.rate)
         if self.validation:
             losses = row_losses(self.network, self.task, self.validation)
             score = self.task.row_scores(losses, self.validation.targets).mean()
@@ -75,7 +80,7 @@ class Finetuner(Trainer):
 
     def _train(self, epoch: int) -> float:
         settings, team = self.settings, self.compute.team
-        dropout = (float(settings.input_dropout), float(settings.dropout))
+        input_dropout, dropout = float(settings.input_dropout), float(settings.dropout)
         noise, order = self.noise(self.seed, epoch), self.order(self.seed, epoch, len(self.train))
         updates = math.ceil(len(order) / self.batch_size)
         batches = zip(
@@ -84,15 +89,14 @@ class Finetuner(Trainer):
             strict=True,
         )
         total = torch.zeros((), device=self.compute.device)
-        for step, (inputs, targets) in enumerate(batches, start=epoch * updates):
+        for step, batch in enumerate(batches, start=epoch * updates):
+            inputs, targets = self.task.exercise(*batch, input_dropout, noise)
             outputs = self.network.with_dropout(inputs.to(self.compute.dtype), dropout, noise)
             loss = self.task.training_losses(
                 outputs.float(), targets, settings.label_smoothing
             ).sum()
             factor = schedule.rate_factor(settings.schedule, step, settings.epochs * updates)
-            self.optimiser.descend(
-                loss / team.mean(len(inputs))[0], settings.learning_rate * factor
-            )
+            self.optimiser.descend(loss / team.mean(len(inputs))[0], self.rate * factor)
             total += loss.detach()
         team.average(total)
         return float(total) * team.size / len(order)

@@ -1,11 +1,12 @@
 """Reading params.yaml, with one clear message for whatever is wrong in it."""
 
 import difflib
+import math
 import re
 from pathlib import Path
-from typing import Any, get_args
+from typing import Annotated, Any, get_args
 
-from pydantic import ValidationError, field_validator
+from pydantic import Field, ValidationError, field_validator
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
@@ -29,7 +30,13 @@ _LAYER_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,63}")
 
 
 class DataParams(DataSettings):
-    labels: Labels = "all"
+    labels: Labels | Annotated[list[Labels], Field(min_length=1, max_length=20)] = "all"
+
+    @property
+    def budgets(self) -> list[Labels]:
+        """From the fewest labels to the most."""
+        given = self.labels if isinstance(self.labels, list) else [self.labels]
+        return sorted(set(given), key=lambda labels: math.inf if labels == "all" else labels)
 
 
 class LayerParams(RBMSettings):
@@ -155,7 +162,14 @@ def explain(error: ValidationError, root: type[Settings]) -> str:
     if first["type"] in ("model_type", "dict_type"):
         example = ", like `rbm1: {hidden: 500, input: data}`" if keys[:1] == ["layers"] else ""
         return f"{name} should hold keys with values{example}, not {first['input']!r}."
-    options = [f["msg"] for f in faults if _locate(f["loc"], root)[0] == keys]
+    own = [fault for fault in faults if _locate(fault["loc"], root)[0] == keys]
+    # For a key that also takes a list, say only what is wrong with the form that was given.
+    own = [f for f in own if f["type"] != "list_type"] or own
+    if inside := [f for f in own if any(str(step).startswith("list[") for step in f["loc"])]:
+        own, first = inside, inside[0]
+        if first["type"] in ("too_short", "too_long"):
+            return f"{name}: {first['msg']}. Change the list."
+    options = [fault["msg"] for fault in own]
     wanted = " or ".join(dict.fromkeys(text.removeprefix("Input should be ") for text in options))
     return f"{name} is {first['input']!r}, but should be {wanted}."
 

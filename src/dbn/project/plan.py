@@ -61,12 +61,12 @@ class FinetunePlan(TrainingPlan):
     arm: str
     layers: dict[str, LayerShape]
     finetune: FinetuneSettings
-    labels: Labels
+    budgets: list[Labels]
 
 
 class ReferencePlan(Plan):
     code_size: int
-    labels: Labels
+    budgets: list[Labels]
     seeds: tuple[int, int]
 
 
@@ -83,7 +83,8 @@ class ComparePlan(Plan):
 
 def make_plans(params: Params) -> list[Plan]:
     """In an order in which each stage follows those it is built on."""
-    labels, top = params.data.labels, f"pretrain@{params.top}"
+    budgets, top = params.data.budgets, f"pretrain@{params.top}"
+    labels = budgets[-1]
     training = params.model_dump(include={"seed", "device", "precision"})
     shapes = {
         name: LayerShape(hidden=layer.hidden, units=params.rbm_for(name).units)
@@ -116,7 +117,7 @@ def make_plans(params: Params) -> list[Plan]:
                 layers={name: shapes[name] for name in params.chain(params.top)},
                 finetune=params.finetune_for(arm),
                 distributed=params.distributed,
-                labels=labels,
+                budgets=budgets,
                 **training,
             )
         )
@@ -129,7 +130,7 @@ def make_plans(params: Params) -> list[Plan]:
             stage="reference",
             built_on=["prepare"],
             code_size=shapes[params.top].hidden if may_need_pca else 0,
-            labels=labels,
+            budgets=budgets,
             seeds=(0, 1) if labels == "all" else seeds,
         ),
         GeneratePlan(

@@ -1,5 +1,7 @@
 """The life of a stage: lock, read the plan, work in a draft folder, publish, track."""
 
+import atexit
+import gc
 import hashlib
 import os
 import shutil
@@ -64,6 +66,7 @@ class Stage:
 def run_stage(kind: type[SomePlan], work: Callable[[Stage, SomePlan], Run]) -> None:
     """The entry point of each script in pipeline/; its one argument is its plan file."""
     began = time.time()
+    _spare_the_garbage_collector()
     ranks.end_with_parent()
     with console.one_message_on_failure():
         plan = files.read_json(Path(sys.argv[1]), kind)
@@ -81,6 +84,13 @@ def run_stage(kind: type[SomePlan], work: Callable[[Stage, SomePlan], Run]) -> N
             with FileLock(SCRATCH / f"{plan.stage}.lock"):
                 _work_and_publish(plan, work)
             track(project_root(), [plan.stage], output_of, began)
+
+
+def _spare_the_garbage_collector() -> None:
+    """Walking the million objects of torch and MLflow again and again costs a stage a second."""
+    gc.freeze()
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
 
 
 def _work_and_publish(plan: SomePlan, work: Callable[[Stage, SomePlan], Run]) -> None:

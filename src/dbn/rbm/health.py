@@ -20,14 +20,19 @@ _FLIPS = 4
 def measure(rbm: RBM, train: Tensor, validation: Tensor | None, noise: Noise) -> EpochRecord:
     """Figures on fixed samples of the rows, where the unit types define them."""
     held_out = train if validation is None else validation
-    hidden = rbm.hidden_mean(train)
+    train_field, held_field = rbm.hidden_field(train), rbm.hidden_field(held_out)
+    hidden, rebuilt = rbm.hidden.mean(train_field), rbm.visible_mean(rbm.hidden.mean(held_field))
+    variance = (hidden - hidden.mean(0)).square_().mean(0)
     figures = {
-        "reconstruction_error": (rbm.reconstruct(held_out) - held_out).square().mean(),
+        "reconstruction_error": (rebuilt - held_out).square().mean(),
         "mean_activity": hidden.mean(),
-        "dead_share": (hidden.std(0, correction=0) < DEAD_BELOW_STD).float().mean(),
+        "dead_share": (variance < DEAD_BELOW_STD**2).float().mean(),
     }
     if validation is not None:
-        gap = rbm.free_energy(validation).mean() - rbm.free_energy(train).mean()
+        gap = (
+            rbm.free_energy(validation, held_field).mean()
+            - rbm.free_energy(train, train_field).mean()
+        )
         figures["free_energy_gap"] = gap
     if has_pseudo_likelihood(rbm):
         figures["pseudo_likelihood"] = pseudo_likelihood(rbm, noise.coins(held_out)).mean()

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from dbn.core.compute import require_room
 from dbn.core.noise import Noise
+from dbn.core.products import product
 from dbn.rbm.units import Layout, Units, make_units
 
 _INITIAL_WEIGHT_SCALE = 0.01
@@ -35,7 +36,7 @@ class RBM:
         return cls(
             below,
             above,
-            torch.zeros(above.size, below.size, device=device),
+            torch.zeros(below.size, above.size, device=device).T,  # so `product` can skip inputs
             torch.zeros(below.size, device=device),
             torch.zeros(above.size, device=device),
             torch.zeros(below.size, device=device),
@@ -137,14 +138,14 @@ class RBM:
         coupling = (hidden * self.hidden_field(visible)).sum(-1)
         return self._visible_energy(visible) + self.hidden.energy(hidden) - coupling
 
-    def free_energy(self, visible: Tensor) -> Tensor:
-        """F(v), where p(v) = exp(-F(v)) / Z."""
-        hidden_term = self.hidden.log_normaliser(self.hidden_field(visible))
-        return self._visible_energy(visible) - hidden_term
+    def free_energy(self, visible: Tensor, field: Tensor | None = None) -> Tensor:
+        """F(v), where p(v) = exp(-F(v)) / Z. Give the hidden field if it is at hand."""
+        field = self.hidden_field(visible) if field is None else field
+        return self._visible_energy(visible) - self.hidden.log_normaliser(field)
 
     def _visible_energy(self, visible: Tensor) -> Tensor:
         return self.visible.energy(visible) - visible @ self.visible_bias
 
 
 def _affine(states: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-    return (states.to(weight.dtype) @ weight).to(bias.dtype).add_(bias)
+    return product(states, weight).to(bias.dtype).add_(bias)

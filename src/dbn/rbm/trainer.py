@@ -28,6 +28,8 @@ _UPDATES_BETWEEN_CHECKS = 200  # a check makes a GPU wait
 class RBMTrainer(Trainer):
     """Trains `rbm` in place. `name` is what messages call the layer."""
 
+    monitored = True  # if not, an epoch's record is empty
+
     def __init__(
         self,
         rbm: RBM,
@@ -71,6 +73,7 @@ class RBMTrainer(Trainer):
     def state(self) -> dict[str, Tensor]:
         return self.rbm.tensors() | self.rule.state() | self.negative.state()
 
+    @torch.inference_mode()  # spares each of many small operations autograd's bookkeeping
     def run_epoch(self, epoch: int) -> EpochRecord:
         rows, size = len(self.rows), self.batch_size
         noise, k = self.noise(self.seed, epoch), self._gibbs_steps(epoch)
@@ -84,6 +87,8 @@ class RBMTrainer(Trainer):
             self.update(batch, self.rate * factor, k, noise)
             if (updates - 1 - number) % _UPDATES_BETWEEN_CHECKS == 0:
                 self.require_stable(epoch)
+        if not self.monitored:
+            return {}
         monitor = Noise(self.seed, "monitor", device=self.compute.device)
         return health.measure(self.rbm, self._train_sample, self._validation_sample, monitor)
 

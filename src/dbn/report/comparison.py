@@ -36,6 +36,16 @@ class Difference(BaseModel):
     low: float
     high: float
 
+    @classmethod
+    def of(cls, mean: float, low: float, high: float) -> Self:
+        return cls(mean=mean, low=low, high=high)
+
+
+class Budget(BaseModel):
+    labels: int
+    arms: dict[str, Result]
+    differences: dict[str, Difference]
+
 
 class Comparison(BaseModel):
     metric: str
@@ -47,6 +57,7 @@ class Comparison(BaseModel):
     arms: dict[str, Result]
     differences: dict[str, Difference]
     references: dict[str, Result]
+    by_labels: list[Budget] = []
 
     @property
     def metric_name(self) -> str:
@@ -113,10 +124,23 @@ class Comparison(BaseModel):
         for name, result in (self.arms | self.references).items():
             row = [name, self._scores(result.validation), self._scores(result.test)]
             row += [f"{value:z.3f}" for value in result.test_also.values()]
-            if gap := self.differences.get(name):
-                mean, low, high = (self.figure(x, "+") for x in (gap.mean, gap.low, gap.high))
-            rows.append([*row, f"{mean} [{low}, {high}]" if gap else ""])
+            gap = self.differences.get(name)
+            rows.append([*row, self._gap(gap) if gap else ""])
         return rows
+
+    def table_by_labels(self) -> list[list[str]]:
+        """A header, then each arm's test figure for each number of labels."""
+        rows = [["Labels", *self.arms, *(f"Gap of {arm} [95%]" for arm in self.differences)]]
+        for budget in self.by_labels:
+            tests = [self._scores(result.test) for result in budget.arms.values()]
+            rows.append(
+                [f"{budget.labels:,}", *tests, *map(self._gap, budget.differences.values())]
+            )
+        return rows
+
+    def _gap(self, gap: Difference) -> str:
+        mean, low, high = (self.figure(x, "+") for x in (gap.mean, gap.low, gap.high))
+        return f"{mean} [{low}, {high}]"
 
     def _scores(self, scores: Scores) -> str:
         spread = f" ± {self.figure(scores.std)}" if len(scores.seeds) > 1 else ""

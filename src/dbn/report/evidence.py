@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from dbn.models.belief import Belief
-from dbn.report.comparison import Comparison, Difference, Result, Scores
+from dbn.report.comparison import Budget, Comparison, Difference, Result, Scores
 from dbn.report.statistics import paired_interval
 from dbn.settings import Labels
 from dbn.store import files
@@ -51,10 +51,13 @@ class Evidence:
             arm: files.read_rows(self.arm_folder(arm) / "test_scores.npy") for arm in self.arms
         }
         ours = scores.pop("pretrained")
-        intervals = {
-            arm: paired_interval(theirs - ours, dataset.groups[tested])
-            for arm, theirs in scores.items()
-        }
+        differences = [
+            {
+                arm: Difference.of(*paired_interval(theirs[n] - ours[n], dataset.groups[tested]))
+                for arm, theirs in scores.items()
+            }
+            for n in range(len(ours))
+        ]
         target = dataset.info.target
         spread = float(dataset.targets[tested].std()) * target.scale if metric == "rmse" else 0
         references = self.run("reference").children + score_stack(self.problem, self.belief.stack)
@@ -81,9 +84,26 @@ class Evidence:
             labels=self.labels if target.supervised else "all",
             rectified=all(rbm.hidden.kind == "rectified" for rbm in self.belief.stack.layers),
             arms={arm: result(run.children) for arm, run in self.arms.items()},
-            differences={
-                arm: Difference(mean=mean, low=low, high=high)
-                for arm, (mean, low, high) in intervals.items()
-            },
+            differences=differences[-1],
+            by_labels=self._by_labels(differences),
             references={run.name: result([run]) for run in references},
         )
+
+    def _by_labels(self, differences: list[dict[str, Difference]]) -> list[Budget]:
+        metric = self.problem.task.metric
+        validation, test = f"best_validation_{metric}", f"test_{metric}"
+        counts = self.arms["pretrained"].by_labels.get(test, {})
+        return [
+            Budget(
+                labels=labels,
+                arms={
+                    arm: Result(
+                        validation=Scores.of(run.by_labels[validation][labels]),
+                        test=Scores.of(run.by_labels[test][labels]),
+                    )
+                    for arm, run in self.arms.items()
+                },
+                differences=gaps,
+            )
+            for labels, gaps in zip(counts, differences, strict=False)
+        ]

@@ -24,6 +24,8 @@ def render(evidence: Evidence) -> dict[str, bytes]:
         "health": plots.health(belief.layers),
         "features": features_picture(belief.stack.layers[0].weight, info.encoder.image_shape),
     }
+    if comparison.by_labels:
+        charts["labels"] = plots.label_efficiency(comparison)
     if info.target.task == "reconstruct":
         charts["codes"] = sections.code_map(evidence)
     elif info.target.supervised:
@@ -35,7 +37,9 @@ def render(evidence: Evidence) -> dict[str, bytes]:
         "arms": evidence.arms,
         "charts": charts,
         "features": sections.features(evidence),
-        "reconstructions": sections.reconstructions(evidence) if info.target.task != "recommend" else None,
+        "reconstructions": sections.reconstructions(evidence)
+        if info.target.task != "recommend"
+        else None,
         "warnings": [warning for layer in belief.layers for warning in layer.warnings],
         "confusion": sections.confusion(evidence) if info.target.task == "classify" else None,
         "generation": sections.generation(evidence),

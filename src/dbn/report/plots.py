@@ -43,6 +43,22 @@ def learning_curves(arms: dict[str, Run], comparison: Comparison) -> Image.Image
     return _render(figure)
 
 
+def label_efficiency(comparison: Comparison) -> Image.Image:
+    figure, (axes,) = _figure(1, width=6)
+    factor, unit = (100, " (%)") if comparison.is_share else (1, "")
+    counts = [budget.labels for budget in comparison.by_labels]
+    for arm, colour in _ARM_COLOURS.items():
+        tests = factor * np.array([budget.arms[arm].test.seeds for budget in comparison.by_labels])
+        axes.plot(counts, tests.mean(1), "o-", color=colour, label=arm)
+        axes.fill_between(counts, tests.min(1), tests.max(1), color=colour, alpha=0.18, lw=0)
+    axes.set(xscale="log", xlabel="Labels", title=f"Test {comparison.metric_name}{unit}")
+    axes.set_xticks(counts, [f"{count:,}" for count in counts])
+    axes.xaxis.set_minor_formatter(NullFormatter())
+    _logarithmic_if_wide(axes)
+    axes.legend(frameon=False)
+    return _render(figure)
+
+
 def health(layers: Sequence[LayerInfo]) -> Image.Image:
     keys = [key for key in _HEALTH_TITLES if any(key in layer.curves for layer in layers)]
     figure, panels = _figure(len(keys), height=2.6)

@@ -6,12 +6,16 @@ from dbn.report.comparison import Comparison
 
 
 def summary(comparison: Comparison) -> str:
-    table = comparison.table()
+    tables = _aligned(comparison.table_by_labels()) if comparison.by_labels else []
+    prose = [textwrap.fill(text, 100) for text in comparison.verdicts() + comparison.caveats()]
+    return "\n".join(["", *tables, *_aligned(comparison.table()), *prose, ""])
+
+
+def _aligned(table: list[list[str]]) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     table.insert(1, ["-" * width for width in widths])
     lines = [
         "  ".join([name.ljust(widths[0]), *map(str.rjust, figures, widths[1:])]).rstrip()
         for name, *figures in table
     ]
-    prose = [textwrap.fill(text, 100) for text in comparison.verdicts() + comparison.caveats()]
-    return "\n".join(["", *lines, "", *prose, ""])
+    return [*lines, ""]

@@ -11,12 +11,13 @@ RECORD = "record.json"
 
 
 class Run(BaseModel):
-    """`curves` hold one value an epoch."""
+    """`curves` hold one value an epoch, and `by_labels` each seed's for each number of labels."""
 
     name: str
     params: dict[str, Any] = {}
     metrics: dict[str, float] = {}
     curves: dict[str, list[float]] = {}
+    by_labels: dict[str, dict[int, list[float]]] = {}
     notes: list[str] = []
     warnings: list[str] = []
     children: list["Run"] = []

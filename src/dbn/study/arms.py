@@ -1,4 +1,4 @@
-"""Fine-tuning one arm over its seeds and folds."""
+"""Fine-tuning one arm over its label budgets, seeds, folds and learning rates."""
 
 import statistics
 from collections.abc import Callable
@@ -6,14 +6,15 @@ from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
+from dbn import console
 from dbn.core.compute import CPU, Compute
 from dbn.core.trainer import Trainer
-from dbn.data.dataset import Dataset
+from dbn.data.dataset import Fold
+from dbn.errors import DivergenceError
 from dbn.finetune.network import Network
-from dbn.finetune.trainer import Finetuner, predictions, resolve_dropout
+from dbn.finetune.trainer import Finetuner, predictions
 from dbn.settings import FinetuneSettings, Labels
 from dbn.store.records import Run
 from dbn.study.scoring import Problem, TestScores
@@ -23,7 +24,10 @@ Train = Callable[[Trainer, str], None]
 
 @dataclass(frozen=True)
 class ArmResult:
-    """`network` is the best seed's by validation; `scores` is (seeds, test rows)."""
+    """`network` is the best seed's by validation; `scores` is (budgets, seeds, test rows).
+
+    All else is that of the last budget.
+    """
 
     run: Run
     network: Network
@@ -35,62 +39,66 @@ class ArmResult:
 class Arm:
     name: str
     start: Callable[[int], Network]
+    problem: Problem
     settings: FinetuneSettings
-    labels: Labels
     compute: Compute
+    train: Train
 
-    def run(self, dataset: Dataset, first_seed: int, train: Train) -> ArmResult:
-        problem = Problem(dataset)
-        settings = resolve_dropout(self.settings, dataset.info.encoder.layout, problem.task)
-        runs, tests = [], []
-        best = None
-        for seed in range(first_seed, first_seed + settings.seeds):
-            run, test, network = self._one_seed(problem, settings, seed, train)
-            runs.append(run)
-            tests.append(test)
-            rank = problem.task.cost(run.metrics[f"best_validation_{problem.task.metric}"])
-            if best is None or rank < best[0]:
-                best = rank, seed, network, round(run.metrics["best_epoch"])
+    def run(self, budgets: list[Labels], first_seed: int) -> ArmResult:
+        task, dataset = self.problem.task, self.problem.dataset
+        seeds, scores = range(first_seed, first_seed + self.settings.seeds), []
+        by_budget: dict[int, list[Run]] = {}
+        for labels in budgets:
+            runs, tests, best = [], [], None
+            for seed in seeds:
+                run, test, network = self._one_seed(labels, seed)
+                runs.append(run)
+                tests.append(test)
+                cost = task.cost(run.metrics[f"best_validation_{task.metric}"])
+                if best is None or cost < best[0]:
+                    best = cost, seed, network, run
+            by_budget[dataset.label_count(labels)] = runs
+            scores.append([test.row_scores() for test in tests])
         assert best is not None
-        _, best_seed, network, epochs = best
+        _, best_seed, network, best_run = best
         if dataset.info.folds > 1:
-            network = self._refit(problem, settings, best_seed, epochs)
+            network = self._refit(labels, best_seed, best_run)
+
         summary = Run(
             name=self.name,
-            params=settings.model_dump() | {"best_seed": best_seed, "labels": self.labels},
-            metrics={
-                key: statistics.fmean(r.metrics[key] for r in runs) for key in runs[0].metrics
-            },
-            curves={
-                key: np.mean([r.curves[key] for r in runs], 0).tolist() for key in runs[0].curves
-            },
+            params=self.settings.model_dump() | {"best_seed": best_seed, "labels": labels},
+            metrics={key: np.mean([r.metrics[key] for r in runs]) for key in runs[0].metrics},
+            curves={key: np.mean([r.curves[key] for r in runs], 0).tolist() for key in run.curves},
             children=runs,
         )
-        scores = np.stack([test.row_scores() for test in tests])
-        return ArmResult(summary, network, scores, np.sum([test.confusion for test in tests], 0))
+        if len(budgets) > 1:
+            summary.by_labels = {
+                key: {n: [run.metrics[key] for run in each] for n, each in by_budget.items()}
+                for key in (f"best_validation_{task.metric}", f"test_{task.metric}")
+            }
+        confusion = np.sum([test.confusion for test in tests], 0)
+        return ArmResult(summary, network, np.array(scores), confusion)
 
-    def _one_seed(
-        self, problem: Problem, settings: FinetuneSettings, seed: int, train: Train
-    ) -> tuple[Run, TestScores, Network]:
-        task, folds = problem.task, problem.dataset.folds(self.labels, seed)
-        test, histories, best_epochs = TestScores(problem), [], []
+    def _one_seed(self, labels: Labels, seed: int) -> tuple[Run, TestScores, Network]:
+        task, folds = self.problem.task, self.problem.dataset.folds(labels, seed)
+        test, histories, choices = TestScores(self.problem), [], []
         for number, fold in enumerate(folds, start=1):
-            name = f"{self.name}, seed {seed}" + (f", fold {number}" if len(folds) > 1 else "")
-            examples = problem.examples(fold.train), problem.examples(fold.validation)
-            tuner = Finetuner(self.start(seed), task, examples, settings, seed, self.compute, name)
-            train(tuner, name)
+            name = f"{self.name}, seed {seed}" + f", {labels} labels" * (labels != "all")
+            tuner = self._at_best_rate(fold, seed, name + f", fold {number}" * (len(folds) > 1))
             network = tuner.best.copy(CPU.device)
-            test.add(fold.test, predictions(network, task, problem.examples(fold.test)))
+            test.add(fold.test, predictions(network, task, self.problem.examples(fold.test)))
             histories.append([[e["train_loss"], e["validation"]] for e in tuner.history])
-            best_epochs.append(tuner.best_epoch)
+            choices.append((tuner.best_score, tuner.best_epoch + 1, tuner.rate))
         loss, validation = np.array(histories).transpose(2, 0, 1)
+        best_scores, epochs, rates = zip(*choices, strict=True)
         run = Run(
             name=f"{self.name}, seed {seed}",
             params={"seed": seed},
             metrics={
-                f"best_validation_{task.metric}": validation[range(len(folds)), best_epochs].mean(),
+                f"best_validation_{task.metric}": statistics.fmean(best_scores),
                 **test.metrics(),
-                "best_epoch": statistics.median(best_epochs) + 1,
+                "best_epoch": statistics.median(epochs),
+                "best_learning_rate": statistics.median_low(rates),
             },
             curves={
                 "train_loss": loss.mean(0).tolist(),
@@ -99,11 +107,31 @@ class Arm:
         )
         return run, test, network
 
-    def _refit(
-        self, problem: Problem, settings: FinetuneSettings, seed: int, epochs: int
-    ) -> Network:
-        """Train on every label, and stop where the folds did best."""
-        examples = problem.examples(problem.dataset.final_rows(self.labels, seed)), None
+    def _at_best_rate(self, fold: Fold, seed: int, name: str) -> Finetuner:
+        """Every fit chooses for itself, so that no other fold's or seed's labels inform it."""
+        examples = self.problem.examples(fold.train), self.problem.examples(fold.validation)
+        task, rates, best = self.problem.task, self.settings.rates, None
+        for rate in rates:
+            title = name + f", rate {rate}" * (len(rates) > 1)
+            settings = self.settings.model_copy(update={"learning_rate": rate})
+            tuner = Finetuner(self.start(seed), task, examples, settings, seed, self.compute, title)
+            try:
+                self.train(tuner, title)
+            except DivergenceError:
+                if best is None:
+                    raise
+                console.warn(f"{title} diverged, so this rate and higher ones are passed over.")
+                break
+            if best is None or task.cost(tuner.best_score) < task.cost(best.best_score):
+                best = tuner
+        assert best is not None
+        return best
+
+    def _refit(self, labels: Labels, seed: int, chosen: Run) -> Network:
+        """Train on every label, at the rate and up to the epoch at which the folds did best."""
+        problem, rate = self.problem, chosen.metrics["best_learning_rate"]
+        examples = problem.examples(problem.dataset.final_rows(labels, seed)), None
+        settings = self.settings.model_copy(update={"learning_rate": rate})
         tuner = Finetuner(self.start(seed), problem.task, examples, settings, seed, self.compute)
-        list(islice(tuner.run(), epochs))
-        return tuner.best.copy(torch.device("cpu"))
+        list(islice(tuner.run(), round(chosen.metrics["best_epoch"])))
+        return tuner.best.copy(CPU.device)

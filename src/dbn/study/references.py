@@ -1,12 +1,10 @@
 """Simpler models to hold the nets against. Each picks its own settings on validation rows."""
 
 import warnings
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import numpy as np
 import torch
 from sklearn.decomposition import PCA
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
@@ -16,7 +14,7 @@ from threadpoolctl import threadpool_limits
 from torch import Tensor
 
 from dbn.belief.stack import Stack
-from dbn.finetune.tasks import Classify, Examples, Recommend, Reconstruct
+from dbn.finetune.tasks import Classify, Recommend, Reconstruct
 from dbn.settings import Labels
 from dbn.store.records import Run
 from dbn.study.fit import Fit, Fitter, Model, score_fitter
@@ -59,7 +57,9 @@ def linear(fit: Fit) -> Model:
             threadpool_limits(1),
             warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
         ):
-            return _as_model(fit, estimator.fit(prepare(fit.inputs), fit.targets[:, 0].numpy()), prepare)
+            return _as_model(
+                fit, estimator.fit(prepare(fit.inputs), fit.targets[:, 0].numpy()), prepare
+            )
 
     return fit.best_before_worse(map(fitted, _PENALTIES))
 
@@ -83,7 +83,9 @@ def boosting(fit: Fit) -> Model:
         estimator = HistGradientBoostingRegressor(**shared)
     estimator.set_params(early_stopping=True, l2_regularization=1.0, max_features=0.5)
     held = {"X_val": prepare(inputs), "y_val": targets[:, 0].numpy()}
-    return _as_model(fit, estimator.fit(prepare(fit.inputs), fit.targets[:, 0].numpy(), **held), prepare)
+    return _as_model(
+        fit, estimator.fit(prepare(fit.inputs), fit.targets[:, 0].numpy(), **held), prepare
+    )
 
 
 def pca(fit: Fit, components: int) -> Model:

@@ -23,7 +23,16 @@ from dbn.metrics import RECOMMENDED
 from dbn.store import files
 from dbn.store.descriptions import DESCRIPTION, WEIGHTS, PredictorDescription
 
-_NEEDED_TO_SERVE = ("mlflow", "numpy", "pandas", "pyarrow", "pydantic", "safetensors", "scipy", "torch")
+_NEEDED_TO_SERVE = (
+    "mlflow",
+    "numpy",
+    "pandas",
+    "pyarrow",
+    "pydantic",
+    "safetensors",
+    "scipy",
+    "torch",
+)
 
 
 def log_model(client: MlflowClient, run_id: str, folder: Path) -> None:
@@ -54,7 +63,8 @@ def log_model(client: MlflowClient, run_id: str, folder: Path) -> None:
 def _signature(model: PredictorDescription) -> ModelSignature:
     encoder, target = model.encoder, model.target
     if isinstance(encoder, LikesEncoder):
-        given = zip(("string", "string", AnyType()), encoder.columns.names, strict=False)
+        kinds: list[Any] = ["string", "string", AnyType()]
+        given = zip(kinds, encoder.columns.names, strict=False)
         answer = ["user", *(f"item_{place}" for place in range(1, RECOMMENDED + 1))]
         return ModelSignature(
             Schema([ColSpec(*column) for column in given]),

@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from statistics import fmean
 from typing import TYPE_CHECKING
 
 from filelock import FileLock
@@ -135,6 +136,8 @@ class _Sync:
         metrics = [Metric(name, value, now, 0) for name, value in run.metrics.items()]
         for name, curve in run.curves.items():
             metrics += [Metric(name, value, now, epoch) for epoch, value in enumerate(curve, 1)]
+        for name, budgets in run.by_labels.items():
+            metrics += [Metric(f"{name}_by_labels", fmean(v), now, n) for n, v in budgets.items()]
         params = [Param(name, str(value)) for name, value in run.params.items()]
         self.client.log_batch(run_id, metrics, params)
         return str(run_id)
