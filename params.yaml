@@ -4,7 +4,7 @@ seed: 0                        # weights, batches and noise; never the split
 data:
   source: data/mnist-5k.yaml   # another card in data/, or your own table, arrays or images
   target: null                 # a table's label column, by name or position (-1 is the last)
-  task: auto                   # classify | regress | reconstruct
+  task: auto                   # classify | regress | reconstruct | recommend
   labels: all                  # or how many labels a run may see, validation included
 
 rbm:                           # for every layer

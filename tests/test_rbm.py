@@ -20,6 +20,7 @@ from sklearn.neural_network import BernoulliRBM
 
 from dbn.core.compute import CPU, Compute
 from dbn.core.noise import Noise
+from dbn.core.products import product
 from dbn.errors import DBNError, DivergenceError
 from dbn.rbm import health
 from dbn.rbm.negative import make_negative_phase
@@ -65,7 +66,7 @@ def test_tempering_crosses_between_modes_that_trap_persistent_chains():
     for algorithm in ("pcd", "tempering"):
         phase = make_negative_phase(RBMSettings(algorithm=algorithm), rbm, 3000)
         phase.field.fill_(-16)
-        visible, _ = phase.draw(rbm, None, 150, Noise(0))
+        visible, _ = phase.draw(rbm, torch.empty(0, rbm.visible.size), 150, Noise(0))
         error[algorithm] = (frequencies(visible) - log_marginal(rbm).exp()).abs().max()
     assert error["tempering"] < 0.03 and error["pcd"] > 0.5
 
@@ -235,3 +236,18 @@ def test_reconstructions_of_wide_correlated_rows_do_not_drift():
     data = np.float32(random.normal(size=(100, 4)) @ random.normal(size=(4, 1000)) / 2)
     rbm = trained(data - data.mean(0), [("rectified", 64)], visible=[("gaussian", 1000)], epochs=60)
     assert rbm.reconstruct(torch.tensor(data - data.mean(0))).mean(0).square().mean() < 0.005
+
+
+@pytest.mark.parametrize("density", [0.0, 0.02, 0.2, 0.9])
+def test_the_product_that_skips_zeros_equals_the_dense_one(density):
+    noise = Noise(0)
+    rows = noise.normal((30, 400)) * noise.coins(torch.full((30, 400), density))
+    rows[[0, 7, -1]] = 0
+    weight = noise.normal((400, 200))
+    torch.testing.assert_close(product(rows, weight), rows @ weight, atol=1e-4, rtol=0)
+
+
+def test_events_rarer_than_sixteen_bits_keep_their_chance():
+    noise, chances = Noise(0), torch.full((20_000,), 2.0**-18)
+    count = sum(float(noise.coins(chances).sum()) for _ in range(4000))
+    assert count == pytest.approx(4000 * float(chances.sum()), rel=0.25)

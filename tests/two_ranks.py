@@ -6,6 +6,7 @@ import torch
 import torch.distributed as dist
 from oracles import random_rbm, step_on
 from test_finetune import tuner
+from test_self_training import self_trainer
 
 from dbn.core.compute import Compute
 from dbn.core.noise import Noise
@@ -36,5 +37,10 @@ for run in (shared, single):
     run.finish()
 torch.testing.assert_close(shared.best.tensors(), single.best.tensors())
 torch.testing.assert_close(shared.history, single.history, atol=1e-5, rtol=0)
+
+guesser = self_trainer(together)
+guesser.finish()
+for tensor in guesser.state().values():
+    assert torch.equal(*together.team.gather(tensor.detach()))
 dist.destroy_process_group()
 print(f"rank {rank} agrees")

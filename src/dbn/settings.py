@@ -120,6 +120,8 @@ class FinetuneSettings(Settings):
     dropout: Fraction | Auto = "auto"
     input_dropout: Fraction | Auto = "auto"
     label_smoothing: Fraction = 0.1
+    adversarial: NonNegative = 0.0
+    self_training: bool = False
     keep: Literal["best", "last"] = "best"
 
     @property

@@ -82,6 +82,11 @@ class Dataset:
         usable = self._usable(slice(None))
         return usable if labels == "all" else self._draw(usable, labels, seed)
 
+    def pool(self, fold: Fold) -> Index:
+        """The rows that a fit may train on, whether or not it has their labels."""
+        rows = np.arange(len(self.groups))[self.info.train]
+        return np.union1d(np.setdiff1d(rows, np.r_[fold.validation, fold.test]), fold.train)
+
     def _usable(self, part: slice) -> Index:
         index = np.arange(len(self.groups))[part]
         if not self.info.target.supervised:

@@ -5,9 +5,11 @@ from collections.abc import Iterator
 
 import torch
 from torch import Tensor
+from torch.nn.functional import normalize
 
 from dbn.core import schedule
 from dbn.core.compute import Compute
+from dbn.core.noise import Noise
 from dbn.core.trainer import EpochRecord, Trainer
 from dbn.errors import DivergenceError
 from dbn.finetune.network import Network
@@ -17,6 +19,8 @@ from dbn.rbm.units import Layout
 from dbn.settings import FinetuneSettings
 
 _LARGEST_LOSS = 1e8
+
+Batch = tuple[Tensor, Tensor]
 
 
 class Finetuner(Trainer):
@@ -55,6 +59,10 @@ class Finetuner(Trainer):
     def best_score(self) -> float:
         return self.history[self.best_epoch]["validation"]
 
+    @property
+    def epoch_rows(self) -> int:
+        return len(self.train)
+
     def state(self) -> dict[str, Tensor]:
         best = {f"best.{name}": tensor for name, tensor in self.best.tensors().items()}
         return self.network.tensors() | best | self.optimiser.state()
@@ -79,27 +87,54 @@ class Finetuner(Trainer):
         return min(latest_first, key=lambda epoch: self.task.cost(history[epoch]["validation"]))
 
     def _train(self, epoch: int) -> float:
-        settings, team = self.settings, self.compute.team
-        input_dropout, dropout = float(settings.input_dropout), float(settings.dropout)
-        noise, order = self.noise(self.seed, epoch), self.order(self.seed, epoch, len(self.train))
-        updates = math.ceil(len(order) / self.batch_size)
-        batches = zip(
-            self.train.inputs.batches(order, self.batch_size, team),
-            self.train.targets.batches(order, self.batch_size, team),
-            strict=True,
-        )
-        total = torch.zeros((), device=self.compute.device)
-        for step, batch in enumerate(batches, start=epoch * updates):
-            inputs, targets = self.task.exercise(*batch, input_dropout, noise)
-            outputs = self.network.with_dropout(inputs.to(self.compute.dtype), dropout, noise)
-            loss = self.task.training_losses(
-                outputs.float(), targets, settings.label_smoothing
-            ).sum()
-            factor = schedule.rate_factor(settings.schedule, step, settings.epochs * updates)
-            self.optimiser.descend(loss / team.mean(len(inputs))[0], self.rate * factor)
+        noise, updates = self.noise(self.seed, epoch), math.ceil(self.epoch_rows / self.batch_size)
+        steps, total = self.epochs * updates, torch.zeros((), device=self.compute.device)
+        for step, batch in enumerate(self.batches(epoch, noise), start=epoch * updates):
+            loss = self.loss(batch, step / steps, noise)
+            factor = schedule.rate_factor(self.settings.schedule, step, steps)
+            self.optimiser.descend(loss, self.rate * factor)
             total += loss.detach()
-        team.average(total)
-        return float(total) * team.size / len(order)
+        self.compute.team.average(total)
+        return float(total) / updates
+
+    def batches(self, epoch: int, noise: Noise) -> Iterator[Batch]:
+        order = self.order(self.seed, epoch, len(self.train))
+        inputs, targets = (
+            part.batches(order, self.batch_size, self.compute.team)
+            for part in (self.train.inputs, self.train.targets)
+        )
+        return zip(inputs, targets, strict=True)
+
+    def loss(self, batch: Batch, progress: float, noise: Noise) -> Tensor:
+        """The mean over a batch, once `progress` of the run is done."""
+        inputs, targets = batch
+        if self.settings.adversarial:
+            inputs = inputs.detach().requires_grad_()
+            inputs = self.moved_uphill(inputs, self.clean_outputs(inputs), targets)
+        outputs, targets = self.noisy_outputs((inputs, targets), noise)
+        losses = self.task.training_losses(outputs, targets, self.settings.label_smoothing)
+        return losses.sum() / self.mean_count(inputs)
+
+    def clean_outputs(self, inputs: Tensor) -> Tensor:
+        return self.network(inputs.to(self.compute.dtype)).float()
+
+    def noisy_outputs(self, batch: Batch, noise: Noise) -> Batch:
+        """The outputs under dropout, and the targets to hold them against."""
+        inputs, targets = self.task.exercise(*batch, float(self.settings.input_dropout), noise)
+        inputs = inputs.to(self.compute.dtype)
+        return self.network.with_dropout(
+            inputs, float(self.settings.dropout), noise
+        ).float(), targets
+
+    def moved_uphill(self, inputs: Tensor, outputs: Tensor, targets: Tensor) -> Tensor:
+        """Each row, moved a fixed distance in the direction that raises its loss fastest."""
+        losses = self.task.training_losses(outputs, targets, 0.0)
+        (slope,) = torch.autograd.grad(losses.sum(), inputs)
+        return inputs.detach() + self.settings.adversarial * normalize(slope, eps=1e-20)
+
+    def mean_count(self, rows: Tensor) -> float:
+        """Of a batch's rows, over the ranks."""
+        return self.compute.team.mean(len(rows))[0]
 
 
 def resolve_dropout(settings: FinetuneSettings, data: Layout, task: Task) -> FinetuneSettings:

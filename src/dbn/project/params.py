@@ -140,8 +140,17 @@ def _check(params: Params) -> None:
             "generate.up_down needs classes, and two or more layers of bernoulli units. Change "
             "those, or remove it."
         )
-    if len({params.finetune_for(arm).seeds for arm in ARMS}) > 1:
-        raise DBNError("arms: the arms are compared seed by seed. Set `seeds` under finetune only.")
+    _check_arms([params.finetune_for(arm) for arm in ARMS], params.data.task)
+
+
+def _check_arms(arms: list[FinetuneSettings], task: str) -> None:
+    for key in ("seeds", "self_training"):
+        if len({getattr(arm, key) for arm in arms}) > 1:
+            raise DBNError(f"arms: a fair comparison shares `{key}`. Set it under finetune only.")
+    if arms[0].self_training and task not in ("auto", "classify"):
+        raise DBNError(f"finetune.self_training needs classes, but the task is {task}. Remove it.")
+    if task == "recommend" and any(arm.adversarial for arm in arms):
+        raise DBNError("adversarial has no use with task: recommend. Remove it.")
 
 
 def explain(error: ValidationError, root: type[Settings]) -> str:

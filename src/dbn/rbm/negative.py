@@ -13,11 +13,8 @@ from dbn.settings import RBMSettings
 
 class NegativePhase(ABC):
     @abstractmethod
-    def draw(self, rbm: RBM, data_field: Tensor, k: int, noise: Noise) -> tuple[Tensor, Tensor]:
-        """Visible states after `k` Gibbs steps, and the hidden field that they give.
-
-        `data_field` is the hidden field of the current batch.
-        """
+    def draw(self, rbm: RBM, batch: Tensor, k: int, noise: Noise) -> tuple[Tensor, Tensor]:
+        """The batch above the model's states after `k` Gibbs steps, and the hidden field of all."""
 
     def state(self) -> dict[str, Tensor]:
         return {}
@@ -26,8 +23,10 @@ class NegativePhase(ABC):
 class Contrastive(NegativePhase):
     """CD-k: chains start at the batch."""
 
-    def draw(self, rbm: RBM, data_field: Tensor, k: int, noise: Noise) -> tuple[Tensor, Tensor]:
-        return _alternate(rbm, data_field, k, noise)
+    def draw(self, rbm: RBM, batch: Tensor, k: int, noise: Noise) -> tuple[Tensor, Tensor]:
+        field = rbm.hidden_field(batch)
+        fantasy = _walk(rbm, field, k, noise)
+        return torch.cat([batch, fantasy]), torch.cat([field, rbm.hidden_field(fantasy)])
 
 
 class Persistent(NegativePhase):
@@ -36,9 +35,11 @@ class Persistent(NegativePhase):
     def __init__(self, rbm: RBM, chains: int) -> None:
         self.field = rbm.weight.new_zeros(chains, rbm.hidden.size)
 
-    def draw(self, rbm: RBM, data_field: Tensor, k: int, noise: Noise) -> tuple[Tensor, Tensor]:
-        visible, self.field = _alternate(rbm, self.field, k, noise)
-        return visible, self.field
+    def draw(self, rbm: RBM, batch: Tensor, k: int, noise: Noise) -> tuple[Tensor, Tensor]:
+        visible = torch.cat([batch, _walk(rbm, self.field, k, noise)])
+        field = rbm.hidden_field(visible)
+        self.field = field[len(batch) :]
+        return visible, field
 
     def state(self) -> dict[str, Tensor]:
         return {CHAINS: self.field}
@@ -57,14 +58,15 @@ class Tempered(NegativePhase):
         self.beta = self.beta.repeat_interleave(chains)[:, None]
         self.field = rbm.weight.new_zeros(temperatures * chains, rbm.hidden.size)
 
-    def draw(self, rbm: RBM, data_field: Tensor, k: int, noise: Noise) -> tuple[Tensor, Tensor]:
+    def draw(self, rbm: RBM, batch: Tensor, k: int, noise: Noise) -> tuple[Tensor, Tensor]:
         for _ in range(k):
             visible = rbm.tempered_step(self.field, self.beta, noise)
             self.field = rbm.hidden_field(visible)
             for parity in (0, 1):
                 order = self._swaps(rbm, visible, parity, noise)
                 visible, self.field = visible[order], self.field[order]
-        return visible[: self.ladder[1]], self.field[: self.ladder[1]]
+        coldest = torch.cat([batch, visible[: self.ladder[1]]])
+        return coldest, rbm.hidden_field(coldest)
 
     def state(self) -> dict[str, Tensor]:
         return {CHAINS: self.field}
@@ -90,8 +92,6 @@ def make_negative_phase(settings: RBMSettings, rbm: RBM, chains: int) -> Negativ
     return Persistent(rbm, chains) if settings.algorithm == "pcd" else Contrastive()
 
 
-def _alternate(rbm: RBM, field: Tensor, k: int, noise: Noise) -> tuple[Tensor, Tensor]:
-    for _ in range(k):
-        visible = rbm.sample_visible(rbm.hidden.sample(field, noise), noise)
-        field = rbm.hidden_field(visible)
-    return visible, field
+def _walk(rbm: RBM, field: Tensor, k: int, noise: Noise) -> Tensor:
+    """The visible states `k` Gibbs steps on from those with this hidden field."""
+    return rbm.gibbs(rbm.sample_visible(rbm.hidden.sample(field, noise), noise), noise, k - 1)

@@ -49,7 +49,7 @@ class LearningRule:
     def update(self, visible: Tensor, hidden: Tensor, data_rows: int, rate: float) -> None:
         """Visible states and their hidden means: `data_rows` from the data, then the model's.
 
-        Both tensors are used up.
+        `hidden` is used up.
         """
         rbm, settings, team = self.rbm, self.settings, self.compute.team
         # One product serves both phases: data rows weigh 1/rows, and model rows -1/chains.
@@ -69,7 +69,7 @@ class LearningRule:
 
         for_visible = for_hidden = share
         if settings.centre:
-            visible -= self.data_mean
+            visible = visible - self.data_mean
             hidden -= self.activity
             # ΔWᵀλ and ΔWμ only reweigh the rows, which spares two passes over W.
             for_visible = share * (self.bias_gain - hidden @ self.activity)
@@ -79,26 +79,25 @@ class LearningRule:
         team.average(self.visible_step, self.hidden_step)
         rbm.visible_bias.add_(self.visible_step)
         rbm.hidden_bias.add_(self.hidden_step)
-        self._move_weights(hidden.mul_(share[:, None]), visible, rate)
+        self._move_weights(hidden.mul_(share[:, None] * rate), visible, rate)
 
     def _move_weights(self, hidden: Tensor, visible: Tensor, rate: float) -> None:
         weight, team = self.rbm.weight, self.compute.team
         momentum, decay = self.settings.momentum, rate * self.settings.weight_decay
         if not momentum and team.size == 1:
-            self._add_product(weight, 1 - decay, rate, hidden, visible)
+            self._add_product(weight, 1 - decay, hidden, visible)
             return
-        self._add_product(self.weight_step, momentum, rate, hidden, visible)
+        self._add_product(self.weight_step, momentum, hidden, visible)
         team.average(self.weight_step)
         if decay:
             self.weight_step.sub_(weight, alpha=decay)
         weight.add_(self.weight_step)
 
-    def _add_product(
-        self, total: Tensor, kept: float, rate: float, hidden: Tensor, visible: Tensor
-    ) -> None:
-        """total = kept · total + rate · hiddenᵀ visible"""
+    def _add_product(self, total: Tensor, kept: float, hidden: Tensor, visible: Tensor) -> None:
+        """total = kept · total + hiddenᵀ visible"""
         if (dtype := self.compute.dtype) == total.dtype:
-            total.addmm_(hidden.T, visible, beta=kept, alpha=rate)
+            total.addmm_(hidden.T, visible, beta=kept)
         else:
-            product = (hidden.mul_(rate).to(dtype).T @ visible.to(dtype)).float()
+            # Transposed, as the weights are in memory.
+            product = (visible.to(dtype).T @ hidden.to(dtype)).float().T
             torch.add(product, total, alpha=kept, out=total)

@@ -95,11 +95,9 @@ class RBMTrainer(Trainer):
     def update(self, batch: Tensor, rate: float, k: int, noise: Noise) -> Tensor:
         """One step of learning. Returns the model's visible states."""
         rbm = self.rbm.with_products_in(self.compute.dtype)
-        data_field = rbm.hidden_field(batch)
-        fantasy, fantasy_field = self.negative.draw(rbm, data_field, k, noise)
-        hidden = rbm.hidden.mean(torch.cat([data_field, fantasy_field]))
-        self.rule.update(torch.cat([batch, fantasy]), hidden, len(batch), rate)
-        return fantasy
+        visible, field = self.negative.draw(rbm, batch, k, noise)
+        self.rule.update(visible, rbm.hidden.mean(field), len(batch), rate)
+        return visible[len(batch) :]
 
     def require_stable(self, epoch: int) -> None:
         largest = torch.stack([tensor.abs().max() for tensor in self.rbm.tensors().values()]).max()

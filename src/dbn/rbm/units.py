@@ -12,7 +12,7 @@ from typing import ClassVar
 
 import torch
 from torch import Tensor
-from torch.nn.functional import one_hot, softplus
+from torch.nn.functional import one_hot
 
 from dbn.core.noise import Noise
 from dbn.settings import UnitKind
@@ -74,7 +74,8 @@ class Bernoulli(Units):
         return field.sigmoid()
 
     def log_normaliser(self, field: Tensor) -> Tensor:
-        return softplus(field).sum(-1)
+        # Softplus, by operations that a CPU runs several times faster than torch's own.
+        return (field.maximum(field.new_zeros(())) - field.abs().sigmoid().log()).sum(-1)
 
     def realise(self, values: Tensor, noise: Noise) -> Tensor:
         return noise.coins(values)

@@ -12,8 +12,10 @@ from dbn import console
 from dbn.core.compute import CPU, Compute
 from dbn.core.trainer import Trainer
 from dbn.data.dataset import Fold
-from dbn.errors import DivergenceError
+from dbn.errors import DBNError, DivergenceError
 from dbn.finetune.network import Network
+from dbn.finetune.selftraining import SelfTrainer
+from dbn.finetune.tasks import Classify
 from dbn.finetune.trainer import Finetuner, predictions
 from dbn.settings import FinetuneSettings, Labels
 from dbn.store.records import Run
@@ -79,6 +81,18 @@ class Arm:
         confusion = np.sum([test.confusion for test in tests], 0)
         return ArmResult(summary, network, np.array(scores), confusion)
 
+    def tuner(self, fold: Fold, seed: int, rate: float, name: str) -> Finetuner:
+        problem, settings = self.problem, self.settings.model_copy(update={"learning_rate": rate})
+        examples = problem.examples(fold.train), problem.examples(fold.validation)
+        arguments = self.start(seed), problem.task, examples, settings, seed, self.compute, name
+        if not settings.self_training:
+            return Finetuner(*arguments)
+        if not isinstance(problem.task, Classify):
+            raise DBNError(
+                "finetune.self_training needs classes, and this data has none. Remove it."
+            )
+        return SelfTrainer(problem.examples(problem.dataset.pool(fold)).inputs, *arguments)
+
     def _one_seed(self, labels: Labels, seed: int) -> tuple[Run, TestScores, Network]:
         task, folds = self.problem.task, self.problem.dataset.folds(labels, seed)
         test, histories, choices = TestScores(self.problem), [], []
@@ -109,12 +123,10 @@ class Arm:
 
     def _at_best_rate(self, fold: Fold, seed: int, name: str) -> Finetuner:
         """Every fit chooses for itself, so that no other fold's or seed's labels inform it."""
-        examples = self.problem.examples(fold.train), self.problem.examples(fold.validation)
         task, rates, best = self.problem.task, self.settings.rates, None
         for rate in rates:
             title = name + f", rate {rate}" * (len(rates) > 1)
-            settings = self.settings.model_copy(update={"learning_rate": rate})
-            tuner = Finetuner(self.start(seed), task, examples, settings, seed, self.compute, title)
+            tuner = self.tuner(fold, seed, rate, title)
             try:
                 self.train(tuner, title)
             except DivergenceError:
@@ -129,9 +141,8 @@ class Arm:
 
     def _refit(self, labels: Labels, seed: int, chosen: Run) -> Network:
         """Train on every label, at the rate and up to the epoch at which the folds did best."""
-        problem, rate = self.problem, chosen.metrics["best_learning_rate"]
-        examples = problem.examples(problem.dataset.final_rows(labels, seed)), None
-        settings = self.settings.model_copy(update={"learning_rate": rate})
-        tuner = Finetuner(self.start(seed), problem.task, examples, settings, seed, self.compute)
+        rows = self.problem.dataset.final_rows(labels, seed)
+        everything = Fold(rows, rows[:0], rows[:0])
+        tuner = self.tuner(everything, seed, chosen.metrics["best_learning_rate"], self.name)
         list(islice(tuner.run(), round(chosen.metrics["best_epoch"])))
         return tuner.best.copy(CPU.device)

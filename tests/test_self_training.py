@@ -1,0 +1,107 @@
+"""Self-training and adversarial rows: the two options that use more than a label."""
+
+from functools import partial
+
+import numpy as np
+import pytest
+import torch
+from oracles import patterns, same_tensors
+from samples import customers, prepared, prepared_table, run_arm
+from test_finetune import CLASSES, DATA, EXAMPLES, tuner
+
+from dbn.core.compute import CPU
+from dbn.core.noise import Noise
+from dbn.errors import DBNError
+from dbn.finetune.arms import random_network
+from dbn.finetune.selftraining import SelfTrainer
+from dbn.settings import LayerShape
+from dbn.study.scoring import Problem
+
+
+def self_trainer(compute=CPU):
+    plain = tuner(adversarial=0.3, epochs=4)
+    few = EXAMPLES.subset(np.arange(12)), None
+    return SelfTrainer(EXAMPLES.inputs, plain.best, plain.task, few, plain.settings, 0, compute)
+
+
+def relu_start(dataset):
+    layout, task = dataset.info.encoder.layout, Problem(dataset).task
+    return partial(random_network, layout, [LayerShape(hidden=32)], task, relu=True)
+
+
+def clouds(folder, shares):
+    """Two clouds in 60 dimensions, which 40 labels locate badly and 3,000 rows locate well."""
+    random = np.random.default_rng(0)
+    classes = random.choice(2, 3000, p=shares)
+    rows = random.normal(size=(3000, 60)) + 0.7 * classes[:, None]
+    np.savez(folder / "clouds.npz", x=rows, y=classes)
+    return prepared(folder / "clouds.npz")
+
+
+@pytest.mark.parametrize("shares", [(0.5, 0.5), (0.95, 0.05)])
+def test_unlabelled_rows_help_and_the_classes_keep_their_shares(tmp_path, shares):
+    dataset = clouds(tmp_path, shares)
+    settings = {"seeds": 3, "learning_rate": 0.01, "input_dropout": 0.3, "keep": "last"}
+    plain, helped = (
+        run_arm(relu_start(dataset), dataset, [50], epochs=20, self_training=on, **settings)
+        for on in (False, True)
+    )
+    assert helped.scores.mean() < 0.6 * plain.scores.mean()
+    predicted = helped.confusion.sum(0) / helped.confusion.sum()
+    assert predicted == pytest.approx(shares, abs=0.04)
+
+
+@pytest.mark.parametrize("folds", [1, 5])
+def test_the_pool_has_unlabelled_rows_but_none_that_judge_the_fit(tmp_path, folds):
+    table = customers(200)
+    table.loc[:79, "outcome"] = None
+    dataset = prepared_table(table, tmp_path, folds=folds)
+    unlabelled = set(np.flatnonzero(np.isnan(dataset.targets[:, 0])))
+    assert len(unlabelled) == 80
+    for fold in dataset.folds(30):
+        pool = set(dataset.pool(fold))
+        assert pool >= unlabelled | set(fold.train) and not pool & {*fold.validation, *fold.test}
+
+
+def test_labels_beyond_the_budget_have_no_effect(tmp_path, monkeypatch):
+    pixels, which = patterns(200, 24, flip=0.2)
+    np.savez(tmp_path / "bars.npz", x=pixels, y=which)
+    dataset = prepared(tmp_path / "bars.npz", folds=1)
+    (fold,), nets = dataset.folds(20), []
+    monkeypatch.setattr(type(dataset), "folds", lambda *_: [fold])  # the draw goes by class
+    for _ in range(2):
+        run = run_arm(relu_start(dataset), dataset, [20], epochs=2, seeds=1, self_training=True)
+        nets.append(run.network.tensors())
+        dataset.targets[np.setdiff1d(dataset.pool(fold), fold.train)] = 0
+    assert same_tensors(*nets)
+
+
+def test_self_training_resumes_bit_for_bit():
+    straight, first, second = self_trainer(), self_trainer(), self_trainer()
+    straight.finish()
+    next(epochs := first.run()), next(epochs)
+    second.restore(first.state(), first.history)
+    second.finish()
+    assert straight.offsets.any() and same_tensors(straight.state(), second.state())
+
+
+def test_self_training_refuses_a_numeric_target(tmp_path):
+    dataset = prepared_table(customers(), tmp_path, target="spend")
+    with pytest.raises(DBNError, match="self_training needs classes"):
+        run_arm(relu_start(dataset), dataset, self_training=True)
+
+
+def test_an_adversarial_row_is_the_worst_at_its_distance():
+    run, targets = tuner(adversarial=0.01), torch.tensor(CLASSES[:, None])
+    rows = torch.tensor(DATA, requires_grad=True)
+
+    def losses(inputs):
+        return run.task.training_losses(run.network(inputs.double()), targets, 0.0)
+
+    moved = run.moved_uphill(rows, run.clean_outputs(rows), targets)
+    torch.testing.assert_close((moved - rows).norm(dim=1), torch.full((90,), 0.01))
+    for seed in range(20):
+        elsewhere = rows + 0.01 * torch.nn.functional.normalize(Noise(seed).normal(rows.shape))
+        assert (losses(moved) > losses(elsewhere)).all()
+    expected = run.task.training_losses(run.network(moved), targets, 0.1).mean()
+    torch.testing.assert_close(run.loss((rows.detach(), targets), 0, Noise(0)), expected)
