@@ -76,7 +76,8 @@ def test_the_guide_leads_to_served_predictions(project):
     written = pd.read_csv(project.root / "predictions.csv")
     assert "'=1+1" in set(written.prediction) and (project.root / "model.onnx").exists()
     in_python = "import mlflow, pandas, sys; model = mlflow.pyfunc.load_model(sys.argv[1]);"
-    in_python += "print(model.predict(pandas.read_csv('new.csv')).prediction[0])"
+    in_python += "rows = pandas.read_csv('new.csv'); whole = rows.select_dtypes(int);"
+    in_python += "print(model.predict(rows.astype(dict.fromkeys(whole, float))).prediction[0])"
     model = f"runs:/{own_runs(project)[1]['pretrained'].info.run_id}/model"
     answer = project.run(
         f'python -c "{in_python}" {model}', MLFLOW_TRACKING_URI="sqlite:///mlflow.db"

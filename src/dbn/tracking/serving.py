@@ -13,10 +13,8 @@ from mlflow import MlflowClient, pyfunc
 from mlflow.entities import LoggedModelOutput
 from mlflow.models import ModelSignature
 from mlflow.types import ColSpec, Schema, TensorSpec
-from mlflow.types.schema import AnyType
 
 import dbn
-from dbn.data.columns import Number
 from dbn.data.encoder import LikesEncoder, TableEncoder
 from dbn.data.readers import ratings
 from dbn.metrics import RECOMMENDED
@@ -63,7 +61,7 @@ def log_model(client: MlflowClient, run_id: str, folder: Path) -> None:
 def _signature(model: PredictorDescription) -> ModelSignature:
     encoder, target = model.encoder, model.target
     if isinstance(encoder, LikesEncoder):
-        kinds: list[Any] = ["string", "string", AnyType()]
+        kinds: list[Any] = ["string", "string", "double"]
         given = zip(kinds, encoder.columns.names, strict=False)
         answer = ["user", *(f"item_{place}" for place in range(1, RECOMMENDED + 1))]
         return ModelSignature(
@@ -72,12 +70,8 @@ def _signature(model: PredictorDescription) -> ModelSignature:
         )
     inputs: list[Any]
     if isinstance(encoder, TableEncoder):
-        # MLflow would refuse a column of integers for doubles, and one with gaps for integers.
-        numbers: dict[str, Any] = {
-            c.name: AnyType() if c.whole else "double"
-            for c in encoder.columns
-            if isinstance(c, Number)
-        }
+        # Whole numbers too: MLflow's integers cannot be missing, and its `any` cannot read CSV.
+        numbers: dict[str, Any] = dict.fromkeys(encoder.number_names, "double")
         inputs = [ColSpec(numbers.get(name, "string"), name) for name in encoder.names]
     else:
         inputs = [TensorSpec(np.dtype(np.float32), (-1, *encoder.shape))]
