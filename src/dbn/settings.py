@@ -105,6 +105,7 @@ class RBMSettings(Settings):
     sparsity_target: OpenFraction | Auto | None = "auto"
     sparsity_cost: NonNegative = 0.1
     learn_variance: bool = True
+    resample: bool = False
 
 
 class FinetuneSettings(Settings):

@@ -13,9 +13,7 @@ from dbn.core.rows import Rows
 from dbn.finetune.tasks import Classify
 from dbn.finetune.trainer import Batch, Finetuner
 
-_TEMPERATURE = 0.5  # under 1, which makes a guess surer than the net is
 _BALANCING_RATE = 0.1
-_RAMP = 0.3  # the share of the run over which guesses reach their full weight
 _LEAST_LABELLED = 0.25  # labelled rows in an update, as a share of the guessed ones
 
 
@@ -60,12 +58,13 @@ class SelfTrainer(Finetuner):
         smoothing = self.settings.label_smoothing
         labelled = self.task.training_losses(outputs[:known], targets, smoothing).mean()
         guessed = cross_entropy(outputs[known:], guesses, self.task.class_weights, reduction="sum")
-        return labelled + min(1.0, progress / _RAMP) * guessed / self.mean_count(guesses)
+        # Guesses that weigh in sooner, or are sharpened, lock in early mistakes.
+        return labelled + progress * guessed / self.mean_count(guesses)
 
     def _guess(self, outputs: Tensor) -> Tensor:
         """Left alone, guesses drift to a few classes. Offsets hold them to the labels' shares."""
-        guesses = ((outputs + self.offsets) / _TEMPERATURE).softmax(1)
+        guesses = (outputs + self.offsets).softmax(1)
         self.compute.team.average(shares := guesses.sum(0) / self.mean_count(guesses))
         shortfall = (1 - shares / self.shares.clamp(min=1e-9)).clamp(min=-1)
-        self.offsets += _BALANCING_RATE * _TEMPERATURE * shortfall
+        self.offsets += _BALANCING_RATE * shortfall
         return guesses

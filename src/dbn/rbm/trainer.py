@@ -84,6 +84,8 @@ class RBMTrainer(Trainer):
             factor = schedule.rate_factor(self.settings.schedule, step, self.epochs * updates)
             # A short last batch is a noisier gradient, so it takes a shorter step.
             factor *= min(1.0, (rows - number * size) / size)
+            if self.settings.resample:
+                batch = self.rbm.visible.realise(batch, noise)
             self.update(batch, self.rate * factor, k, noise)
             if (updates - 1 - number) % _UPDATES_BETWEEN_CHECKS == 0:
                 self.require_stable(epoch)
