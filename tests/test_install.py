@@ -40,7 +40,7 @@ def test_the_wheel_runs_an_autoencoder_outside_the_checkout(tmp_path):
     project.environment = outside.environment
     np.save(project.root / "data/rows.npy", patterns(200, 24)[0].reshape(-1, 8, 3))
     with project.params() as params:
-        params["data"]["source"] = "data/rows.npy"
+        params["data"] |= {"source": "data/rows.npy", "validation": 0.1}
         params |= {key: SMALL[key] for key in ("rbm", "layers", "top", "finetune", "generate")}
     project.repro()
     comparison = json.loads((project.root / "reports/comparison.json").read_text())

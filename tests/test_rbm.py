@@ -251,3 +251,12 @@ def test_events_rarer_than_sixteen_bits_keep_their_chance():
     noise, chances = Noise(0), torch.full((20_000,), 2.0**-18)
     count = sum(float(noise.coins(chances).sum()) for _ in range(4000))
     assert count == pytest.approx(4000 * float(chances.sum()), rel=0.25)
+
+
+def test_resampling_trains_on_fresh_bits_with_the_rows_means(monkeypatch):
+    trainer, seen = trainer_for(np.full((500, 6), 0.3, np.float32), epochs=2, resample=True), []
+    monkeypatch.setattr(trainer, "update", lambda batch, *_: seen.append(batch))
+    trainer.finish()
+    first, second = torch.cat(seen).chunk(2)
+    assert first.unique().tolist() == [0, 1] and not torch.equal(first, second)
+    assert float(first.mean()) == pytest.approx(0.3, abs=0.03)

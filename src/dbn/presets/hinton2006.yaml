@@ -6,7 +6,7 @@ layers:
   rbm2: {hidden: 500, input: rbm1}
   rbm3: {hidden: 2000, input: rbm2, epochs: 4, final_k: 5}
 top: rbm3
-finetune: {epochs: 6, seeds: 2}
+finetune: {epochs: 6, seeds: 3, batch_size: 200}
 arms:
   pretrained: {learning_rate: 0.004}
 generate:
