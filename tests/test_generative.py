@@ -126,7 +126,8 @@ def test_up_down_unties_the_weights_and_gives_samples_of_the_class_asked_for():
     stack = Stack((lower, trained(lower.hidden_mean(torch.tensor(data)).numpy(), 16)))
     dbn = LabelledDBN.from_stack(stack, torch.full((3,), 1 / 3))
     examples = Rows.of(data), Rows.of(which[:, None])
-    top = top_trainer(dbn, *examples, RBMSettings(epochs=40, algorithm="pcd"), 0, CPU)
+    top = top_trainer(dbn, *examples, RBMSettings(epochs=40, algorithm="pcd", k=5), 0, CPU)
+    assert top.settings.algorithm == "cd"
     top.finish()
     UpDown(dbn, top, *examples, UpDownSettings(epochs=10)).finish()
 
@@ -140,4 +141,4 @@ def test_up_down_unties_the_weights_and_gives_samples_of_the_class_asked_for():
     )
     asked = torch.arange(3).repeat(50)
     drawn = dbn.dream(asked, 100, Noise(0)).view(150, 6, 3).mean(1).argmax(1)
-    assert (drawn == asked).float().mean() > 0.65  # chance is a third; seeds give 0.73 to 0.97
+    assert (drawn == asked).float().mean() > 0.85  # chance is a third

@@ -15,7 +15,6 @@ from dbn.core.compute import Compute
 from dbn.core.noise import Noise
 from dbn.core.rows import Index, Rows
 from dbn.core.trainer import EpochRecord, Trainer
-from dbn.rbm.negative import Contrastive
 from dbn.rbm.trainer import RBMTrainer
 from dbn.settings import RBMSettings, UpDownSettings
 
@@ -23,25 +22,29 @@ from dbn.settings import RBMSettings, UpDownSettings
 def top_trainer(
     dbn: LabelledDBN, rows: Rows, labels: Rows, settings: RBMSettings, seed: int, compute: Compute
 ) -> RBMTrainer:
-    """Trains the top RBM on each row's penultimate means beside its label."""
+    """Trains the top RBM on each row's penultimate means beside its label.
+
+    Always by CD: persistent chains seldom change their label, which ruins the classifier, and the
+    sleep pass must see states like the data's.
+    """
 
     def lift(block: Tensor) -> Tensor:
         block = block.to(compute.device)
         return dbn.joined(dbn.recognition.up(block[:, :-1]), block[:, -1])
 
     joined = Rows(_Beside(rows, labels), np.arange(len(rows))).then(lift)
+    settings = settings.model_copy(update={"algorithm": "cd"})
     return RBMTrainer(dbn.top, joined, settings, seed, compute, name="The labelled top RBM")
 
 
 class UpDown(Trainer):
-    """Tunes `dbn` in place. The top RBM learns by `top`'s rule, and by CD."""
+    """Tunes `dbn` in place. The top RBM learns by `top`'s rule."""
 
     def __init__(
         self, dbn: LabelledDBN, top: RBMTrainer, rows: Rows, labels: Rows, settings: UpDownSettings
     ) -> None:
         super().__init__(settings.epochs, top.compute)
         self.dbn, self.top, self.settings = dbn, top, settings
-        top.negative = Contrastive()  # the sleep pass must see states like the data's
         self.rows, self.labels = rows.to(top.compute.device), labels.to(top.compute.device)
 
     def state(self) -> dict[str, Tensor]:
