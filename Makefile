@@ -22,6 +22,7 @@ bench: .venv/installed
 	.venv/bin/python -m pip install --quiet --constraint constraints.txt --editable ".[bench]"
 	.venv/bin/python benchmarks/updates.py
 	.venv/bin/python benchmarks/race.py
+	.venv/bin/python benchmarks/precision.py
 	.venv/bin/python benchmarks/finetuning.py
 	.venv/bin/python benchmarks/stages.py
 

@@ -30,10 +30,10 @@ class Outcome:
     test_by_reverse_ais: float
 
 
-def attempt(train: Any, parts: list[Any], epochs: int, rate: float) -> Outcome:
+def attempt(train: Any, parts: list[Any], epochs: int, rate: float, seed: int = 0) -> Outcome:
     time.sleep(0.2)
     began = time.perf_counter()
-    model = train(parts[0], 500, 100, epochs, learning_rate=rate, random_state=0)
+    model = train(parts[0], 500, 100, epochs, learning_rate=rate, random_state=seed)
     seconds = time.perf_counter() - began
 
     rows, validation, test = map(torch.from_numpy, parts)

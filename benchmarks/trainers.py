@@ -97,6 +97,9 @@ def digits() -> Any:
 TRAINERS: dict[str, Train] = {
     "RBMTransformer, PCD-1": partial(estimator, algorithm="pcd", device="cpu"),
     "RBMTransformer, CD-1": partial(estimator, algorithm="cd", device="cpu"),
+    "RBMTransformer, float32": partial(
+        estimator, algorithm="pcd", device="cpu", precision="float32"
+    ),
     "pretrain loop, PCD-1": partial(stage, algorithm="pcd"),
     "pretrain loop, CD-1": partial(stage, algorithm="cd"),
     "dense products alone": products,

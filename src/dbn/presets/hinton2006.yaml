@@ -6,9 +6,9 @@ layers:
   rbm2: {hidden: 500, input: rbm1}
   rbm3: {hidden: 2000, input: rbm2, epochs: 4, final_k: 5}
 top: rbm3
-finetune: {epochs: 15, seeds: 3, batch_size: 200}
+finetune: {epochs: 12, seeds: 3, batch_size: 200}
 arms:
   pretrained: {learning_rate: 0.004}
 generate:
   gibbs_steps: 1000
-  up_down: {joint_epochs: 15, epochs: 40, learning_rate: 0.08, k: 5}
+  up_down: {joint_epochs: 15, epochs: 30, learning_rate: 0.08, k: 5}
