@@ -62,6 +62,7 @@ def with_spend(value, row=6):
         (with_spend("twelve"), {}, "row 8, column 'spend': 'twelve' is not a plain number"),
         (with_spend("1,234"), {}, "row 8, column 'spend': '1,234' is not a plain number"),
         (with_spend("12,5"), {}, "Use one decimal mark"),
+        (with_spend("\uff13"), {}, "row 8, column 'spend': '\uff13' is not a plain number"),
         (with_spend("inf"), {}, "'inf' is not a plain number"),
         (with_spend("$" + TABLE.spend.astype(str), slice(None)), {}, "row 2, column 'spend'"),
         (CLEAN + "1,2\n", {}, "row 122: 2 cells where the others have 5"),

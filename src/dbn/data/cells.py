@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from dbn.errors import DBNError
 
 MISSING = ("", "?", "na", "n/a", "#n/a", "nan", "null")
-NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
+NUMBER = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"  # \d takes any script's digits
 CODE = r"0\d"  # "007" starts like a name, not like an amount
 _CELLS_TO_JUDGE_BY = 2000
 _DECORATED_NUMBER = r"[-+(−]?[$€£¥]?\s?-?\d[\d.,' \xa0\u202f]*\s?[%$€£¥)-]?"
