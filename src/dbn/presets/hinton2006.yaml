@@ -11,4 +11,4 @@ arms:
   pretrained: {learning_rate: 0.004}
 generate:
   gibbs_steps: 1000
-  up_down: {joint_epochs: 15, epochs: 30, learning_rate: 0.08, k: 5}
+  up_down: {joint_epochs: 15, epochs: 10, learning_rate: 0.01, k: 5}
