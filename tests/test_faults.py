@@ -67,15 +67,16 @@ def slow(tmp_path_factory):
     return project, project.outputs()
 
 
-def interrupted(project):
-    running = project.start("exec dvc repro -fs pretrain@rbm1")
+def interrupted(project, **environment):
+    running = project.start("exec dvc repro -fs pretrain@rbm1", **environment)
     wait_for(lambda: list(project.root.glob(".scratch/pretrain@rbm1/*/rbm1*")))
     return running
 
 
-def test_a_killed_dvc_takes_its_stage_with_it_and_the_next_run_resumes(slow):
+@pytest.mark.parametrize("shell", ["bash", "sh"])
+def test_a_killed_dvc_takes_its_stage_with_it_and_the_next_run_resumes(slow, shell):
     project, unbroken = slow
-    running = interrupted(project)
+    running = interrupted(project, SHELL=shell)
     stage = psutil.Process(running.pid).children(recursive=True)
     running.kill()
     running.communicate()  # returns once the orphan has closed its output too

@@ -6,6 +6,9 @@ import sys
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
+
+import psutil
 
 from dbn.errors import DBNError
 from dbn.settings import DistributedSettings
@@ -69,11 +72,18 @@ def leave() -> None:
 
 def end_with_parent() -> None:
     """A stage whose DVC was killed must not go on to write beside its successor."""
-    parent = os.getppid()
+    stage = psutil.Process()
+    parents = {stage: stage.ppid()}
+    with suppress(psutil.Error):
+        # DVC starts a stage through a shell. bash gives way to the stage, but dash stays between.
+        shell = psutil.Process(stage.ppid())
+        if any(word.endswith(" ".join(sys.argv)) for word in shell.cmdline()):
+            parents[shell] = shell.ppid()
 
     def wait_until_orphaned() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.1)
+        with suppress(psutil.NoSuchProcess):
+            while all(process.ppid() == parent for process, parent in parents.items()):
+                time.sleep(0.1)
 
     _end_after(wait_until_orphaned)
 
