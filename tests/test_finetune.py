@@ -10,7 +10,7 @@ from dbn.core.noise import Noise
 from dbn.core.rows import Rows
 from dbn.core.schedule import rate_factor
 from dbn.finetune.arms import network_for, pretrained_network
-from dbn.finetune.network import Network, drop_out
+from dbn.finetune.network import Network
 from dbn.finetune.tasks import Classify, Examples, Reconstruct, Regress
 from dbn.finetune.trainer import Finetuner, row_losses
 from dbn.settings import FinetuneSettings, LayerShape
@@ -114,7 +114,7 @@ def test_class_weights_make_each_class_count_equally():
 
 
 def test_dropout_keeps_the_mean():
-    outputs = drop_out(torch.ones(50_000, 2), 0.3, Noise(0))
+    outputs = Noise(0).drop_out(torch.ones(50_000, 2), 0.3)
     assert float((outputs == 0).float().mean()) == pytest.approx(0.3, abs=0.01)
     assert float(outputs.mean()) == pytest.approx(1, abs=0.01)
 

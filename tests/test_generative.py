@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 import torch
@@ -13,6 +15,7 @@ from oracles import (
 )
 
 from dbn.belief.bound import unnormalised_bound
+from dbn.belief.discriminative import Discriminator
 from dbn.belief.labelled import LabelledDBN
 from dbn.belief.sampling import chain, dreams, impute
 from dbn.belief.stack import Stack
@@ -22,6 +25,7 @@ from dbn.core.noise import Noise
 from dbn.core.rows import Rows
 from dbn.rbm.likelihood import ais, exact_log_partition, log_partition, reverse_ais
 from dbn.settings import RBMSettings, UpDownSettings
+from dbn.store import checkpoints
 
 
 def log_mean_exp(values):
@@ -142,3 +146,67 @@ def test_up_down_unties_the_weights_and_gives_samples_of_the_class_asked_for():
     asked = torch.arange(3).repeat(50)
     drawn = dbn.dream(asked, 100, Noise(0)).view(150, 6, 3).mean(1).argmax(1)
     assert (drawn == asked).float().mean() > 0.85  # chance is a third
+
+
+def small_labelled_dbn(*sizes):
+    layers = (random_rbm(*pair, seed=seed) for seed, pair in enumerate(itertools.pairwise(sizes)))
+    dbn = LabelledDBN.from_stack(Stack(tuple(layers)), torch.full((3,), 1 / 3))
+    dbn.top.weight[:, -3:] = Noise(0).normal((sizes[-1], 3))
+    return dbn
+
+
+def test_discriminative_steps_are_adam_on_the_enumerated_label_likelihood():
+    dbn, noise = small_labelled_dbn(6, 5, 4, 3), Noise(1)
+    rows, labels = noise.uniform((20, 6)), torch.arange(20) % 3
+    twin = {name: tensor.clone().requires_grad_() for name, tensor in dbn.tensors().items()}
+    groups = [
+        {"params": [tensor for name, tensor in twin.items() if name.startswith(part)], "lr": rate}
+        for part, rate in [("up", 0.1), ("top", 0.005)]
+    ]
+    adam, discriminator = torch.optim.Adam(groups), Discriminator(dbn, CPU.team)
+    hidden = torch.tensor(list(itertools.product([0.0, 1.0], repeat=3)))
+    for _ in range(4):
+        means = rows
+        for layer in ("up.0", "up.1"):
+            means = (means @ twin[f"{layer}.weight"].T + twin[f"{layer}.hidden_bias"]).sigmoid()
+        visible = torch.stack([dbn.joined(means, torch.full((20,), k)) for k in range(3)], 1)
+        field = visible @ twin["top.0.weight"].T + twin["top.0.hidden_bias"]
+        scores = (field @ hidden.T).logsumexp(2) + twin["top.0.visible_bias"][-3:]
+        adam.zero_grad()
+        torch.nn.functional.cross_entropy(scores, labels).backward()
+        adam.step()
+        discriminator.update(rows, labels, 0.1)
+    torch.testing.assert_close(dbn.tensors(), twin, atol=1e-4, rtol=0)
+
+
+def test_the_discriminative_gradient_passes_through_wide_sparse_layers():
+    dbn = small_labelled_dbn(6, 300, 300, 3)
+    first = dbn.recognition.layers[0]
+    first.hidden_bias[10:] = -1000  # exact zeros, which products skip when no gradient is wanted
+    before = first.weight.clone()
+    Discriminator(dbn, CPU.team).update(Noise(1).uniform((20, 6)), torch.arange(20) % 3, 0.1)
+    assert not torch.equal(first.weight[:10], before[:10])
+
+
+def test_discriminative_up_down_classifies_better_and_resumes_exactly(tmp_path):
+    data, which = patterns(300, 18)
+    examples = Rows.of(data), Rows.of(which[:, None])
+
+    def tuning(rate):
+        dbn = small_labelled_dbn(18, 12, 8)
+        settings = UpDownSettings(epochs=4, discriminative_rate=rate, input_dropout=0.2)
+        return UpDown(dbn, top_trainer(dbn, *examples, RBMSettings(), 0, CPU), *examples, settings)
+
+    def loss(trainer):
+        scores = trainer.dbn.class_scores(torch.tensor(data))
+        return torch.nn.functional.cross_entropy(scores, torch.tensor(which).long())
+
+    plain, whole, stopped, resumed = map(tuning, [0, 0.05, 0.05, 0.05])
+    next(stopped.run())
+    checkpoints.save(stopped, tmp_path / "checkpoint")
+    checkpoints.resume(resumed, tmp_path / "checkpoint")
+    assert len(resumed.history) == 1
+    for trainer in (plain, whole, resumed):
+        trainer.finish()
+    assert loss(whole) < 0.7 * loss(plain)
+    torch.testing.assert_close(resumed.state(), whole.state(), atol=0, rtol=0)

@@ -139,6 +139,8 @@ class UpDownSettings(Settings):
     epochs: Count = 20
     learning_rate: Positive = 0.005
     k: Count = 5
+    discriminative_rate: NonNegative = 0.0
+    input_dropout: Fraction = 0.0
 
 
 class GenerateSettings(Settings):

@@ -54,12 +54,15 @@ class LabelledDBN:
         return torch.cat([penultimate, one_hot(labels.long(), self.classes).float()], 1)
 
     def class_probabilities(self, rows: Tensor) -> Tensor:
-        """From the top RBM's free energy with each label in turn."""
+        return self.class_scores(rows).softmax(1)
+
+    def class_scores(self, rows: Tensor) -> Tensor:
+        """Minus the top RBM's free energy with each label in turn, up to a constant a row."""
         penultimate = self.recognition.up(rows)
         field = self.top.hidden_field(torch.nn.functional.pad(penultimate, (0, self.classes)))
         label_weights = self.top.weight[:, -self.classes :].T
         scores = [self.top.hidden.log_normaliser(field + weights) for weights in label_weights]
-        return (torch.stack(scores, 1) + self.top.visible_bias[-self.classes :]).softmax(1)
+        return torch.stack(scores, 1) + self.top.visible_bias[-self.classes :]
 
     def dream(self, labels: Tensor, steps: int, noise: Noise) -> Tensor:
         """Means of the data units, for chains whose label units are held at `labels`."""

@@ -8,6 +8,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from dbn.belief.discriminative import Discriminator
 from dbn.belief.labelled import LabelledDBN
 from dbn.belief.stack import Stack
 from dbn.core import schedule
@@ -46,9 +47,10 @@ class UpDown(Trainer):
         super().__init__(settings.epochs, top.compute)
         self.dbn, self.top, self.settings = dbn, top, settings
         self.rows, self.labels = rows.to(top.compute.device), labels.to(top.compute.device)
+        self.discriminator = Discriminator(dbn, top.compute.team)
 
     def state(self) -> dict[str, Tensor]:
-        return self.dbn.tensors() | self.top.rule.state()
+        return self.dbn.tensors() | self.top.rule.state() | self.discriminator.optimiser.state()
 
     def run_epoch(self, epoch: int) -> EpochRecord:
         noise, size = self.noise(self.top.seed + 1, epoch), self.top.batch_size
@@ -57,6 +59,9 @@ class UpDown(Trainer):
         batches = zip(self.rows.batches(order, size), self.labels.batches(order, size), strict=True)
         for step, (rows, labels) in enumerate(batches, start=epoch * updates):
             factor = schedule.rate_factor("linear", step, self.epochs * updates)
+            if rate := self.settings.discriminative_rate * factor:
+                noisy = noise.drop_out(rows, self.settings.input_dropout)
+                self.discriminator.update(noisy, labels[:, 0], rate)
             self.update(rows, labels[:, 0], self.settings.learning_rate * factor, noise)
         self.top.require_stable(epoch)
         sample = self.rows.spread(500).take()

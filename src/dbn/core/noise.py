@@ -41,3 +41,9 @@ class Noise:
     def coins(self, probabilities: Tensor) -> Tensor:
         """Ones with these probabilities, else zeros."""
         return self.uniform(probabilities.shape).lt_(probabilities)
+
+    def drop_out(self, rows: Tensor, rate: float) -> Tensor:
+        """Zeros at this rate, and the rest scaled up to keep the mean."""
+        if not rate:
+            return rows
+        return rows * self.uniform(rows.shape).ge_(rate).div_(1 - rate).to(rows.dtype)

@@ -16,6 +16,7 @@ def product(rows: Tensor, weight: Tensor) -> Tensor:
     """
     rows = rows.to(weight.dtype)
     can_select = weight.is_cpu and weight.dtype == torch.float32 and weight.is_contiguous()
+    can_select &= not weight.requires_grad  # selecting would hide `rows` from autograd
     if can_select and rows.dim() == 2 and weight.numel() >= _FEWEST_WEIGHTS:
         values = rows.detach().numpy().ravel()
         if 0 < np.count_nonzero(used := values != 0) <= _DENSEST * len(values):

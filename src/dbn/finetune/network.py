@@ -91,14 +91,8 @@ class Network:
     def with_dropout(self, rows: Tensor, rate: float, noise: Noise) -> Tensor:
         """The output when hidden units drop out."""
         for layer in self.layers[:-1]:
-            rows = drop_out(layer(rows), rate, noise)
+            rows = noise.drop_out(layer(rows), rate)
         return self.layers[-1](rows)
-
-
-def drop_out(rows: Tensor, rate: float, noise: Noise) -> Tensor:
-    if not rate:
-        return rows
-    return rows * noise.uniform(rows.shape).ge_(rate).div_(1 - rate).to(rows.dtype)
 
 
 def pretrained_body(stack: Stack) -> tuple[Dense, ...]:

@@ -12,7 +12,7 @@ from torch.nn.functional import cross_entropy
 from dbn.belief.stack import Stack
 from dbn.core.noise import Noise
 from dbn.core.rows import Index, Rows
-from dbn.finetune.network import Dense, drop_out, pretrained_decoder, random_layers
+from dbn.finetune.network import Dense, pretrained_decoder, random_layers
 from dbn.metrics import METRICS, RECOMMENDED
 from dbn.rbm.units import Layout, make_units
 
@@ -68,7 +68,7 @@ class Task(ABC):
         self, inputs: Tensor, targets: Tensor, dropout: float, noise: Noise
     ) -> tuple[Tensor, Tensor]:
         """A training batch as the net is to meet it."""
-        return drop_out(inputs, dropout, noise), targets
+        return noise.drop_out(inputs, dropout), targets
 
     @abstractmethod
     def training_losses(self, outputs: Tensor, targets: Tensor, smoothing: float) -> Tensor: ...
@@ -198,7 +198,7 @@ class Recommend(Reconstruct):
         self, inputs: Tensor, targets: Tensor, dropout: float, noise: Noise
     ) -> tuple[Tensor, Tensor]:
         """Only the hidden likes are to be found, so copying the input earns nothing."""
-        shown = drop_out(inputs, dropout, noise)
+        shown = noise.drop_out(inputs, dropout)
         return shown, targets.masked_fill(shown > 0, -1) if dropout else targets
 
     def training_losses(self, outputs: Tensor, targets: Tensor, smoothing: float) -> Tensor:

@@ -10,10 +10,10 @@ from torch.nn.functional import normalize
 from dbn.core import schedule
 from dbn.core.compute import Compute
 from dbn.core.noise import Noise
+from dbn.core.optimiser import AdamW
 from dbn.core.trainer import EpochRecord, Trainer
 from dbn.errors import DivergenceError
 from dbn.finetune.network import Network
-from dbn.finetune.optimiser import AdamW
 from dbn.finetune.tasks import Examples, Task
 from dbn.rbm.units import Layout
 from dbn.settings import FinetuneSettings
@@ -48,7 +48,10 @@ class Finetuner(Trainer):
         self.task = task.fitted_to(self.train.targets)
         self.network, self.best = network.copy(compute.device), network.copy(compute.device)
         self.batch_size = schedule.batch_size(settings.batch_size, len(train), compute.team.size)
-        self.optimiser = AdamW(self.network, settings, compute.team)
+        pretrained = 2 * sum(layer.pretrained for layer in network.layers)  # they come first
+        groups = [(slice(pretrained), settings.pretrained_rate), (slice(pretrained, None), 1.0)]
+        parameters = list(self.network.tensors().values())
+        self.optimiser = AdamW(parameters, groups, settings.weight_decay, compute.team)
 
     @property
     def best_epoch(self) -> int:

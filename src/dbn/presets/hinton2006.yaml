@@ -11,4 +11,5 @@ arms:
   pretrained: {learning_rate: 0.004}
 generate:
   gibbs_steps: 1000
-  up_down: {joint_epochs: 15, epochs: 10, learning_rate: 0.01, k: 5}
+  # The paper has no discriminative term: set its rate to 0 for up-down tuning alone.
+  up_down: {joint_epochs: 15, epochs: 25, learning_rate: 0.01, k: 3, discriminative_rate: 0.006, input_dropout: 0.2}

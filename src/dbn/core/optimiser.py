@@ -1,26 +1,29 @@
 """AdamW by torch's fused kernel. The optimiser class would cost each stage seconds of imports."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 from torch.optim.adamw import adamw
 
 from dbn.core.team import Team
-from dbn.finetune.network import Network
-from dbn.settings import FinetuneSettings
 
 
 class AdamW:
-    def __init__(self, network: Network, settings: FinetuneSettings, team: Team) -> None:
-        self.settings, self.team = settings, team
-        self.parameters = [tensor.requires_grad_() for tensor in network.tensors().values()]
+    """Moves contiguous `parameters` in place. Each group is a slice of them and a rate factor."""
+
+    def __init__(
+        self,
+        parameters: Sequence[Tensor],
+        groups: Sequence[tuple[slice, float]],
+        weight_decay: float,
+        team: Team,
+    ) -> None:
+        self.groups, self.weight_decay, self.team = groups, weight_decay, team
+        self.parameters = [tensor.requires_grad_() for tensor in parameters]
         self.means = [torch.zeros_like(tensor) for tensor in self.parameters]
         self.squares = [torch.zeros_like(tensor) for tensor in self.parameters]
         self.steps = [tensor.new_zeros(()) for tensor in self.parameters]
-        pretrained = 2 * sum(layer.pretrained for layer in network.layers)  # they come first
-        self.groups = [
-            (slice(pretrained), settings.pretrained_rate),
-            (slice(pretrained, None), 1.0),
-        ]
 
     def state(self) -> dict[str, Tensor]:
         tensors = [*self.means, *self.squares, *self.steps]
@@ -43,7 +46,7 @@ class AdamW:
                     beta1=0.9,
                     beta2=0.999,
                     lr=rate * factor,
-                    weight_decay=self.settings.weight_decay,
+                    weight_decay=self.weight_decay,
                     eps=1e-8,
                     maximize=False,
                 )
