@@ -161,7 +161,7 @@ def test_discriminative_steps_are_adam_on_the_enumerated_label_likelihood():
     twin = {name: tensor.clone().requires_grad_() for name, tensor in dbn.tensors().items()}
     groups = [
         {"params": [tensor for name, tensor in twin.items() if name.startswith(part)], "lr": rate}
-        for part, rate in [("up", 0.1), ("top", 0.005)]
+        for part, rate in [("up", 0.1), ("top", 0.003)]
     ]
     adam, discriminator = torch.optim.Adam(groups), Discriminator(dbn, CPU.team)
     hidden = torch.tensor(list(itertools.product([0.0, 1.0], repeat=3)))
@@ -194,7 +194,9 @@ def test_discriminative_up_down_classifies_better_and_resumes_exactly(tmp_path):
 
     def tuning(rate):
         dbn = small_labelled_dbn(18, 12, 8)
-        settings = UpDownSettings(epochs=4, discriminative_rate=rate, input_dropout=0.2)
+        settings = UpDownSettings(
+            epochs=4, discriminative_rate=rate, input_dropout=0.2, adversarial=0.1
+        )
         return UpDown(dbn, top_trainer(dbn, *examples, RBMSettings(), 0, CPU), *examples, settings)
 
     def loss(trainer):
@@ -210,3 +212,19 @@ def test_discriminative_up_down_classifies_better_and_resumes_exactly(tmp_path):
         trainer.finish()
     assert loss(whole) < 0.7 * loss(plain)
     torch.testing.assert_close(resumed.state(), whole.state(), atol=0, rtol=0)
+
+
+def test_the_discriminative_term_meets_rows_moved_against_it():
+    data, which = patterns(30, 18)
+    rows, labels, dbn = (
+        torch.tensor(data),
+        torch.tensor(which).long(),
+        small_labelled_dbn(18, 12, 8),
+    )
+    examples = Rows.of(data), Rows.of(which[:, None])
+    top = top_trainer(dbn, *examples, RBMSettings(), 0, CPU)
+    tuning = UpDown(dbn, top, *examples, UpDownSettings(adversarial=0.1))
+    moved = tuning.harder(rows, labels, Noise(0))
+    torch.testing.assert_close((moved - rows).norm(dim=1), torch.full((30,), 0.1))
+    before, after = (dbn.class_probabilities(x)[range(30), labels] for x in (rows, moved))
+    assert (after < before).all()

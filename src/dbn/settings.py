@@ -141,6 +141,7 @@ class UpDownSettings(Settings):
     k: Count = 5
     discriminative_rate: NonNegative = 0.0
     input_dropout: Fraction = 0.0
+    adversarial: NonNegative = 0.0
 
 
 class GenerateSettings(Settings):

@@ -10,7 +10,7 @@ from dbn.belief.stack import Stack
 from dbn.core.optimiser import AdamW
 from dbn.core.team import Team
 
-_TOP_RBM_RATE = 0.05  # any faster, and its samples stray from the class asked for
+_TOP_RBM_RATE = 0.03  # any faster, and its samples stray from the class asked for
 
 
 class Discriminator:
@@ -25,6 +25,9 @@ class Discriminator:
         self.optimiser = AdamW(aliases, groups, 0.0, team)
 
     def update(self, rows: Tensor, labels: Tensor, rate: float) -> None:
+        self.optimiser.descend(self.loss(rows, labels), rate)
+
+    def loss(self, rows: Tensor, labels: Tensor) -> Tensor:
         *pairs, visible_bias = self.optimiser.parameters
         *below, top = (
             replace(rbm, weight=weight.T, hidden_bias=bias)
@@ -32,4 +35,4 @@ class Discriminator:
         )
         top = replace(top, visible_bias=visible_bias)
         scores = replace(self.dbn, recognition=Stack(tuple(below)), top=top).class_scores(rows)
-        self.optimiser.descend(cross_entropy(scores, labels.long()), rate)
+        return cross_entropy(scores, labels.long())

@@ -12,6 +12,7 @@ from dbn.belief.discriminative import Discriminator
 from dbn.belief.labelled import LabelledDBN
 from dbn.belief.stack import Stack
 from dbn.core import schedule
+from dbn.core.adversary import uphill
 from dbn.core.compute import Compute
 from dbn.core.noise import Noise
 from dbn.core.rows import Index, Rows
@@ -60,13 +61,21 @@ class UpDown(Trainer):
         for step, (rows, labels) in enumerate(batches, start=epoch * updates):
             factor = schedule.rate_factor("linear", step, self.epochs * updates)
             if rate := self.settings.discriminative_rate * factor:
-                noisy = noise.drop_out(rows, self.settings.input_dropout)
-                self.discriminator.update(noisy, labels[:, 0], rate)
+                self.discriminator.update(
+                    self.harder(rows, labels[:, 0], noise), labels[:, 0], rate
+                )
             self.update(rows, labels[:, 0], self.settings.learning_rate * factor, noise)
         self.top.require_stable(epoch)
         sample = self.rows.spread(500).take()
         error = self.dbn.generative.down(self.dbn.recognition.up(sample)) - sample
         return {"reconstruction_error": float(error.square().mean())}
+
+    def harder(self, rows: Tensor, labels: Tensor, noise: Noise) -> Tensor:
+        """A batch as the discriminative term is to meet it."""
+        if distance := self.settings.adversarial:
+            rows = rows.detach().requires_grad_()
+            rows = uphill(rows, self.discriminator.loss(rows, labels), distance)
+        return noise.drop_out(rows, self.settings.input_dropout)
 
     def update(self, rows: Tensor, labels: Tensor, rate: float, noise: Noise) -> None:
         dbn = self.dbn

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 import torch
 from torch import Tensor
-from torch.nn.functional import normalize
 
 from dbn.core import schedule
+from dbn.core.adversary import uphill
 from dbn.core.compute import Compute
 from dbn.core.noise import Noise
 from dbn.core.optimiser import AdamW
@@ -130,10 +130,8 @@ class Finetuner(Trainer):
         ).float(), targets
 
     def moved_uphill(self, inputs: Tensor, outputs: Tensor, targets: Tensor) -> Tensor:
-        """Each row, moved a fixed distance in the direction that raises its loss fastest."""
         losses = self.task.training_losses(outputs, targets, 0.0)
-        (slope,) = torch.autograd.grad(losses.sum(), inputs)
-        return inputs.detach() + self.settings.adversarial * normalize(slope, eps=1e-20)
+        return uphill(inputs, losses, self.settings.adversarial)
 
     def mean_count(self, rows: Tensor) -> float:
         """Of a batch's rows, over the ranks."""

@@ -12,4 +12,4 @@ arms:
 generate:
   gibbs_steps: 1000
   # The paper has no discriminative term: set its rate to 0 for up-down tuning alone.
-  up_down: {joint_epochs: 15, epochs: 25, learning_rate: 0.01, k: 3, discriminative_rate: 0.006, input_dropout: 0.2}
+  up_down: {joint_epochs: 15, epochs: 14, learning_rate: 0.01, k: 4, discriminative_rate: 0.006, input_dropout: 0.2, adversarial: 1.0}
