@@ -33,5 +33,5 @@ arms:                          # an arm may override any key of `finetune`
 
 generate:                      # quick; use 10,000 steps or more for a likelihood to publish
   gibbs_steps: 1000
-  up_down: {joint_epochs: 15, epochs: 10, learning_rate: 0.01, k: 5}
+  up_down: {joint_epochs: 15, epochs: 14, learning_rate: 0.01, k: 4, discriminative_rate: 0.006, input_dropout: 0.2, adversarial: 1.0}
   ais_steps: 500
