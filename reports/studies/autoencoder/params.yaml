@@ -25,12 +25,12 @@ top: code                      # the network ends here
 finetune:                      # for every arm
   epochs: 36
   batch_size: 200
-  weight_decay: 0.0
+  weight_decay: 0.03
   seeds: 1
 
 arms:                          # an arm may override any key of `finetune`
-  pretrained: {learning_rate: 0.005, dropout: 0.0}
-  random: {learning_rate: 0.005, dropout: 0.0}
+  pretrained: {learning_rate: 0.0025, dropout: 0.0}
+  random: {learning_rate: 0.005, weight_decay: 0.0, dropout: 0.0}
   random_relu: {learning_rate: 0.002, dropout: 0.0}
 
 generate:                      # quick; use 10,000 steps or more for a likelihood to publish

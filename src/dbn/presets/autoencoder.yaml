@@ -7,8 +7,8 @@ layers:
   rbm3: {hidden: 250, input: rbm2}
   code: {hidden: 30, input: rbm3, units: gaussian}
 top: code
-finetune: {epochs: 36, seeds: 1, batch_size: 200, weight_decay: 0.0}
+finetune: {epochs: 36, seeds: 1, batch_size: 200, weight_decay: 0.03}
 arms:
-  pretrained: {learning_rate: 0.005}
-  random: {learning_rate: 0.005}
+  pretrained: {learning_rate: 0.0025}
+  random: {learning_rate: 0.005, weight_decay: 0.0}
   random_relu: {learning_rate: 0.002}
