@@ -22,10 +22,10 @@ layers:                        # a layer may override any key of `rbm`
 top: rbm2                      # the network ends here
 
 finetune:                      # for every arm
-  epochs: 40
+  epochs: 70
   batch_size: 200
-  adversarial: 1.2
-  input_dropout: 0.3
+  adversarial: 1.6
+  input_dropout: 0.1
   weight_decay: 0.05
   keep: last
   seeds: 1

@@ -6,7 +6,7 @@ layers:
   rbm1: {hidden: 1000, input: data, units: rectified}
   rbm2: {hidden: 500, input: rbm1, units: rectified}
 top: rbm2
-finetune: {epochs: 40, seeds: 1, batch_size: 200, adversarial: 1.2, input_dropout: 0.3, weight_decay: 0.05, keep: last}
+finetune: {epochs: 70, seeds: 1, batch_size: 200, adversarial: 1.6, input_dropout: 0.1, weight_decay: 0.05, keep: last}
 arms:
   pretrained: {learning_rate: 0.002}
   random: {learning_rate: 0.001}
