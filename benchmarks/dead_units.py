@@ -5,12 +5,12 @@ Run `dvc repro prepare`, then `python benchmarks/dead_units.py`.
 
 from typing import Any
 
-from dbn.belief.stack import train_greedily
-from dbn.core.compute import Compute
-from dbn.core.rows import Rows
+from dbn.compute.devices import Compute
+from dbn.compute.rows import Rows
 from dbn.project.plan import output_of
 from dbn.rbm.health import DEAD_BELOW_STD
 from dbn.settings import LayerShape, RBMSettings
+from dbn.stack.model import train_greedily
 from dbn.store.datasets import load_dataset
 
 SHAPES = [LayerShape(hidden=hidden) for hidden in (500, 500, 2000)]

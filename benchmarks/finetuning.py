@@ -11,8 +11,8 @@ import torch
 from torch import nn
 from trainers import digits
 
-from dbn.core.compute import Compute
-from dbn.core.rows import Rows
+from dbn.compute.devices import Compute
+from dbn.compute.rows import Rows
 from dbn.finetune.arms import random_network
 from dbn.finetune.tasks import Classify, Examples
 from dbn.finetune.trainer import Finetuner

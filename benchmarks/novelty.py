@@ -11,13 +11,13 @@ import pandas as pd
 from sklearn.decomposition import PCA
 from sklearn.metrics import pairwise_distances, roc_auc_score
 
-from dbn.belief.stack import train_greedily
-from dbn.core.compute import Compute
-from dbn.core.rows import Rows
+from dbn.compute.devices import Compute
+from dbn.compute.rows import Rows
 from dbn.models.belief import Belief
 from dbn.project.params import read_params
 from dbn.project.plan import output_of
 from dbn.settings import LayerShape
+from dbn.stack.model import train_greedily
 from dbn.store.datasets import load_dataset
 
 COMPONENTS = 50

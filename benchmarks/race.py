@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from trainers import digits, estimator, scikit_learn
 
-from dbn.core.noise import Noise
+from dbn.compute.noise import Noise
 from dbn.rbm.likelihood import log_partition
 from dbn.rbm.model import RBM
 

@@ -8,7 +8,7 @@ import statistics
 from functools import partial
 from pathlib import Path
 
-from dbn.core.compute import Compute
+from dbn.compute.devices import Compute
 from dbn.finetune.arms import network_for
 from dbn.finetune.trainer import Finetuner, resolve_dropout
 from dbn.models.belief import Belief

@@ -22,8 +22,8 @@ def estimator(rows: Any, hidden: int, batch: int, epochs: int, **options: Any) -
 
 def stage(rows: Any, hidden: int, batch: int, epochs: int, algorithm: Any) -> None:
     """The `pretrain` stage's loop, with its momentum, decay, sparsity and layer health."""
-    from dbn.core.compute import Compute
-    from dbn.core.rows import Rows
+    from dbn.compute.devices import Compute
+    from dbn.compute.rows import Rows
     from dbn.rbm.trainer import RBMTrainer
     from dbn.settings import RBMSettings
 
@@ -39,7 +39,7 @@ def products(rows: Any, hidden: int, batch: int, epochs: int) -> None:
     """An update's dense products and nothing else: up, down, up, and both phases' gradient."""
     import torch
 
-    from dbn.core.compute import Compute
+    from dbn.compute.devices import Compute
 
     random = partial(torch.rand, dtype=Compute.resolve("cpu").dtype)
     weight, gradient = random(2, hidden, rows.shape[1])

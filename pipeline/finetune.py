@@ -4,8 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from dbn.belief.stack import Stack
-from dbn.core.compute import Compute
+from dbn.compute.devices import Compute
 from dbn.finetune.arms import network_for
 from dbn.finetune.trainer import resolve_dropout
 from dbn.models.belief import Belief
@@ -13,6 +12,7 @@ from dbn.models.predictor import Predictor
 from dbn.pictures import features_picture
 from dbn.project.plan import FinetunePlan, output_of
 from dbn.project.stage import Stage, run_stage
+from dbn.stack.model import Stack
 from dbn.store.datasets import load_dataset
 from dbn.store.records import Run
 from dbn.study.arms import Arm
@@ -30,7 +30,7 @@ def finetune(stage: Stage, plan: FinetunePlan) -> Run:
     settings = resolve_dropout(plan.finetune, encoder.layout, task)
     arm = Arm(plan.arm, start, problem, settings, compute, stage.train)
     result = arm.run(plan.budgets, plan.seed)
-    stage.end_teamwork()
+    stage.leave_ranks()
 
     Predictor(encoder, target, result.network, list(plan.layers)).save(stage.out)
     np.save(stage.out / "test_scores.npy", result.scores)

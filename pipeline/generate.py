@@ -3,14 +3,14 @@
 import numpy as np
 import torch
 
-from dbn.belief.sampling import dreams
-from dbn.core.compute import Compute
-from dbn.core.noise import Noise
-from dbn.core.rows import Rows
+from dbn.compute.devices import Compute
+from dbn.compute.noise import Noise
+from dbn.compute.rows import Rows
 from dbn.models.belief import Belief
 from dbn.pictures import rows_picture
 from dbn.project.plan import GeneratePlan, output_of
 from dbn.project.stage import Stage, run_stage
+from dbn.stack.sampling import stack_samples
 from dbn.store.datasets import load_dataset
 from dbn.store.records import Run
 from dbn.study.generative import assess, nearest, tune_up_down, with_companion
@@ -33,7 +33,9 @@ def generate(stage: Stage, plan: GeneratePlan) -> Run:
     def draw(name: str, rows: torch.Tensor, columns: int) -> None:
         rows_picture(rows, belief.encoder, columns).save(stage.out / f"{name}.png")
 
-    progress = dreams(belief.density, CHAINS, settings.gibbs_steps, Noise(plan.seed), SNAPSHOTS)
+    progress = stack_samples(
+        belief.density, CHAINS, settings.gibbs_steps, Noise(plan.seed), SNAPSHOTS
+    )
     draw("chains", progress[:, :4].transpose(0, 1).flatten(0, 1), len(progress))
     samples = progress[-1]
     if settings.up_down:

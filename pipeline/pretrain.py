@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from dbn.belief.stack import hidden_layout, layer_seed
-from dbn.core.compute import CPU, Compute
-from dbn.core.rows import Rows
+from dbn.compute.devices import CPU, Compute
+from dbn.compute.rows import Rows
 from dbn.data.dataset import DataInfo
 from dbn.models.belief import Belief
 from dbn.pictures import features_picture
@@ -12,6 +11,7 @@ from dbn.project.plan import PretrainPlan, output_of
 from dbn.project.stage import Stage, run_stage
 from dbn.rbm import health
 from dbn.rbm.trainer import RBMTrainer
+from dbn.stack.model import hidden_layout, layer_seed
 from dbn.store import files
 from dbn.store.datasets import INFO, ROWS, load_table
 from dbn.store.descriptions import LayerInfo
@@ -36,7 +36,7 @@ def pretrain(stage: Stage, plan: PretrainPlan) -> Run:
         plan.layer,
     )
     stage.train(trainer, plan.layer)
-    stage.end_teamwork()
+    stage.leave_ranks()
 
     rbm, curves = trainer.rbm.copy(CPU.device), as_curves(trainer.history)
     warnings = health.warnings(plan.layer, trainer.history, rbm.visible)

@@ -5,9 +5,9 @@ import itertools
 import numpy as np
 import torch
 
-from dbn.core.compute import CPU
-from dbn.core.noise import Noise
-from dbn.core.rows import Rows
+from dbn.compute.devices import CPU
+from dbn.compute.noise import Noise
+from dbn.compute.rows import Rows
 from dbn.rbm.model import RBM
 from dbn.rbm.trainer import RBMTrainer
 from dbn.settings import RBMSettings

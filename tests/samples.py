@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from dbn.core.compute import CPU
+from dbn.compute.devices import CPU
 from dbn.data.dataset import Dataset
 from dbn.data.prepare import prepare
 from dbn.data.source import read_source

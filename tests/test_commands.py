@@ -14,15 +14,15 @@ from PIL import Image
 from samples import customers, prepared, prepared_table, run_arm
 from typer.testing import CliRunner
 
-from dbn.belief.stack import train_greedily
 from dbn.cli.main import app
-from dbn.core.compute import CPU
-from dbn.core.rows import Rows
+from dbn.compute.devices import CPU
+from dbn.compute.rows import Rows
 from dbn.errors import DBNError
 from dbn.finetune.arms import pretrained_network
 from dbn.models.belief import Belief
 from dbn.models.predictor import Predictor
 from dbn.settings import LayerShape, RBMSettings
+from dbn.stack.model import train_greedily
 from dbn.store.descriptions import LayerInfo
 from dbn.study.scoring import Problem
 

@@ -14,12 +14,12 @@ from scipy import sparse
 from test_finetune import EXAMPLES, tuner
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from dbn.belief.stack import train_greedily
-from dbn.core.compute import CPU, Compute
-from dbn.core.rows import Rows
-from dbn.data.readers import delimited
+from dbn.compute.devices import CPU, Compute
+from dbn.compute.rows import Rows
+from dbn.data.tables import delimited
 from dbn.errors import DBNError, DivergenceError
 from dbn.settings import LayerShape, RBMSettings
+from dbn.stack.model import train_greedily
 from dbn.store import checkpoints
 
 DATA, _ = patterns()

@@ -4,16 +4,16 @@ import torch
 from oracles import binary, patterns, random_rbm, same_tensors
 from sklearn.metrics import balanced_accuracy_score, root_mean_squared_error
 
-from dbn.belief.stack import Stack
-from dbn.core.compute import CPU, Compute
-from dbn.core.noise import Noise
-from dbn.core.rows import Rows
-from dbn.core.schedule import rate_factor
+from dbn.compute.devices import CPU, Compute
+from dbn.compute.noise import Noise
+from dbn.compute.rows import Rows
 from dbn.finetune.arms import network_for, pretrained_network
 from dbn.finetune.network import Network
 from dbn.finetune.tasks import Classify, Examples, Reconstruct, Regress
 from dbn.finetune.trainer import Finetuner, row_losses
 from dbn.settings import FinetuneSettings, LayerShape
+from dbn.stack.model import Stack
+from dbn.training.schedule import rate_factor
 
 DATA, CLASSES = patterns(90, flip=0.25)
 EXAMPLES = Examples(Rows.of(DATA), Rows.of(CLASSES[:, None]))

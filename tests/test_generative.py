@@ -14,17 +14,17 @@ from oracles import (
     trained,
 )
 
-from dbn.belief.bound import unnormalised_bound
-from dbn.belief.discriminative import Discriminator
-from dbn.belief.labelled import LabelledDBN
-from dbn.belief.sampling import chain, dreams, impute
-from dbn.belief.stack import Stack
-from dbn.belief.updown import UpDown, top_trainer
-from dbn.core.compute import CPU
-from dbn.core.noise import Noise
-from dbn.core.rows import Rows
+from dbn.compute.devices import CPU
+from dbn.compute.noise import Noise
+from dbn.compute.rows import Rows
 from dbn.rbm.likelihood import ais, exact_log_partition, log_partition, reverse_ais
 from dbn.settings import RBMSettings, UpDownSettings
+from dbn.stack.bound import unnormalised_bound
+from dbn.stack.discriminative import Discriminator
+from dbn.stack.labelled import LabelledDBN
+from dbn.stack.model import Stack
+from dbn.stack.sampling import chain, impute, stack_samples
+from dbn.stack.updown import UpDown, top_trainer
 from dbn.store import checkpoints
 
 
@@ -88,7 +88,7 @@ def test_the_bound_is_the_likelihood_less_the_kl_term():
 def test_samples_of_a_stack_follow_its_enumerated_distribution():
     lower, top, noise = random_rbm(4, 3, seed=1), random_rbm(3, 2, seed=2), Noise(0)
     truth = (log_joint(lower).log_softmax(0) + log_marginal(top)).logsumexp(1).exp()
-    samples = noise.coins(dreams(Stack((lower, top)), 40_000, 40, noise)[-1])
+    samples = noise.coins(stack_samples(Stack((lower, top)), 40_000, 40, noise)[-1])
     torch.testing.assert_close(frequencies(samples), truth, atol=0.01, rtol=0)
 
 
@@ -98,7 +98,7 @@ def all_or_nothing():
 
 
 def test_samples_cover_both_binary_modes(all_or_nothing):
-    shares = frequencies(dreams(Stack((all_or_nothing,)), 1000, 200, Noise(0))[-1].round())
+    shares = frequencies(stack_samples(Stack((all_or_nothing,)), 1000, 200, Noise(0))[-1].round())
     assert shares[0] > 0.2 and shares[-1] > 0.2 and shares[0] + shares[-1] > 0.9
 
 
@@ -106,7 +106,7 @@ def test_samples_cover_both_gaussian_clusters():
     random = np.random.default_rng(0)
     data = np.float32(random.choice([-1, 1], (400, 1)) + 0.2 * random.normal(size=(400, 2)))
     rbm = trained(data, 8, visible=[("gaussian", 2)], epochs=100, k=3, sparsity_target=None)
-    position = dreams(Stack((rbm,)), 1000, 200, Noise(0))[-1].mean(1)
+    position = stack_samples(Stack((rbm,)), 1000, 200, Noise(0))[-1].mean(1)
     assert (position > 0.5).float().mean() > 0.25 and (position < -0.5).float().mean() > 0.25
 
 
@@ -144,7 +144,7 @@ def test_up_down_unties_the_weights_and_gives_samples_of_the_class_asked_for():
         probabilities, torch.stack(energies, 1).neg().softmax(1), atol=1e-4, rtol=0
     )
     asked = torch.arange(3).repeat(50)
-    drawn = dbn.dream(asked, 100, Noise(0)).view(150, 6, 3).mean(1).argmax(1)
+    drawn = dbn.sample(asked, 100, Noise(0)).view(150, 6, 3).mean(1).argmax(1)
     assert (drawn == asked).float().mean() > 0.85  # chance is a third
 
 
@@ -163,7 +163,7 @@ def test_discriminative_steps_are_adam_on_the_enumerated_label_likelihood():
         {"params": [tensor for name, tensor in twin.items() if name.startswith(part)], "lr": rate}
         for part, rate in [("up", 0.1), ("top", 0.003)]
     ]
-    adam, discriminator = torch.optim.Adam(groups), Discriminator(dbn, CPU.team)
+    adam, discriminator = torch.optim.Adam(groups), Discriminator(dbn, CPU.ranks)
     hidden = torch.tensor(list(itertools.product([0.0, 1.0], repeat=3)))
     for _ in range(4):
         means = rows
@@ -184,7 +184,7 @@ def test_the_discriminative_gradient_passes_through_wide_sparse_layers():
     first = dbn.recognition.layers[0]
     first.hidden_bias[10:] = -1000  # exact zeros, which products skip when no gradient is wanted
     before = first.weight.clone()
-    Discriminator(dbn, CPU.team).update(Noise(1).uniform((20, 6)), torch.arange(20) % 3, 0.1)
+    Discriminator(dbn, CPU.ranks).update(Noise(1).uniform((20, 6)), torch.arange(20) % 3, 0.1)
     assert not torch.equal(first.weight[:10], before[:10])
 
 

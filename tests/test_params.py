@@ -90,7 +90,7 @@ def test_report_code_is_no_part_of_any_training_stage():
         paths = modules_used(REPOSITORY / "pipeline" / f"{stage}.py")
         return {f"{path.parent.name}/{path.name}" for path in paths}
 
-    assert {"rbm/rule.py", "core/noise.py", "rbm/health.py"} <= used("pretrain")
+    assert {"rbm/rule.py", "compute/noise.py", "rbm/health.py"} <= used("pretrain")
     assert "report/index.html.jinja" in used("compare")
     assert "finetune/trainer.py" not in used("pretrain") | used("prepare")
     for stage in ("prepare", "pretrain", "finetune", "reference", "generate"):

@@ -18,9 +18,9 @@ from oracles import (
 )
 from sklearn.neural_network import BernoulliRBM
 
-from dbn.core.compute import CPU, Compute
-from dbn.core.noise import Noise
-from dbn.core.products import product
+from dbn.compute.devices import CPU, Compute
+from dbn.compute.noise import Noise
+from dbn.compute.products import product
 from dbn.errors import DBNError, DivergenceError
 from dbn.rbm import health
 from dbn.rbm.negative import make_negative_phase

@@ -9,8 +9,8 @@ from oracles import patterns, same_tensors
 from samples import customers, prepared, prepared_table, run_arm
 from test_finetune import CLASSES, DATA, EXAMPLES, tuner
 
-from dbn.core.compute import CPU
-from dbn.core.noise import Noise
+from dbn.compute.devices import CPU
+from dbn.compute.noise import Noise
 from dbn.errors import DBNError
 from dbn.finetune.arms import random_network
 from dbn.finetune.selftraining import SelfTrainer
@@ -99,7 +99,7 @@ def test_an_adversarial_row_is_the_worst_at_its_distance():
     def losses(inputs):
         return run.task.training_losses(run.network(inputs.double()), targets, 0.0)
 
-    moved = run.moved_uphill(rows, run.clean_outputs(rows), targets)
+    moved = run.perturbed(rows, run.clean_outputs(rows), targets)
     torch.testing.assert_close((moved - rows).norm(dim=1), torch.full((90,), 0.01))
     for seed in range(20):
         elsewhere = rows + 0.01 * torch.nn.functional.normalize(Noise(seed).normal(rows.shape))

@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 from oracles import same_tensors
 from samples import customers, prepared_table, run_arm
 
-from dbn.belief.stack import Stack
 from dbn.data.splits import deal
 from dbn.errors import DBNError
 from dbn.finetune.arms import network_for
 from dbn.settings import LayerShape
+from dbn.stack.model import Stack
 from dbn.study.references import score_references
 from dbn.study.scoring import Problem
 

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from samples import customers, notes, prepared, prepared_table
 
+from dbn.data.encoding.scaler import Scaler
 from dbn.data.inputs import read_inputs
-from dbn.data.scaler import Scaler
 from dbn.errors import DBNError
 
 TABLE = customers()

@@ -7,8 +7,8 @@ import pytest
 import torch
 from oracles import random_rbm, step_on, trainer_for
 
-from dbn.core.compute import CPU
-from dbn.core.noise import Noise
+from dbn.compute.devices import CPU
+from dbn.compute.noise import Noise
 from dbn.errors import DBNError
 from dbn.rbm.likelihood import log_partition
 from dbn.rbm.rule import LearningRule

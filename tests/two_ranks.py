@@ -1,4 +1,4 @@
-"""Run under torchrun: each rank checks that the team's step equals one process's."""
+"""Run under torchrun: each rank checks that the ranks' step equals one process's."""
 
 from dataclasses import replace
 
@@ -8,16 +8,16 @@ from oracles import random_rbm, step_on
 from test_finetune import tuner
 from test_self_training import self_trainer
 
-from dbn.core.compute import Compute
-from dbn.core.noise import Noise
-from dbn.core.team import ALONE
+from dbn.compute.devices import Compute
+from dbn.compute.noise import Noise
+from dbn.compute.ranks import ALONE
 from dbn.rbm.rule import LearningRule
 from dbn.settings import RBMSettings
 
 dist.init_process_group("gloo")
 together = Compute.resolve("cpu", "float32")
-alone, rank = replace(together, team=ALONE), together.team.rank
-assert together.team.size == 2
+alone, rank = replace(together, ranks=ALONE), together.ranks.rank
+assert together.ranks.world_size == 2
 
 for momentum in (0.0, 0.9):
     settings = RBMSettings(sparsity_target=0.1, momentum=momentum)
@@ -41,6 +41,6 @@ torch.testing.assert_close(shared.history, single.history, atol=1e-5, rtol=0)
 guesser = self_trainer(together)
 guesser.finish()
 for tensor in guesser.state().values():
-    assert torch.equal(*together.team.gather(tensor.detach()))
+    assert torch.equal(*together.ranks.gather(tensor.detach()))
 dist.destroy_process_group()
 print(f"rank {rank} agrees")

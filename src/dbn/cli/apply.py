@@ -8,10 +8,10 @@ import numpy as np
 from dbn import console
 from dbn.cli import output
 from dbn.cli.output import TABLE_SUFFIXES, require_writable
-from dbn.data import cells
-from dbn.data.encoder import ArrayEncoder, LikesEncoder, TableEncoder
+from dbn.data.encoding.encoder import ArrayEncoder, LikesEncoder, TableEncoder
 from dbn.data.inputs import read_inputs
 from dbn.data.raw import RawData, chunks
+from dbn.data.tables import cells
 from dbn.errors import DBNError
 from dbn.models.belief import Belief
 from dbn.models.predictor import Predictor

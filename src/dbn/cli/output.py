@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from dbn.data.cells import NUMBER
+from dbn.data.tables.cells import NUMBER
 from dbn.errors import DBNError
 from dbn.store import files
 

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from dbn import console
 from dbn.cli.apply import load_predictor
-from dbn.data.encoder import LikesEncoder
+from dbn.data.encoding.encoder import LikesEncoder
 from dbn.data.inputs import read_inputs
 from dbn.data.readers.ratings import LIKED
 from dbn.errors import DBNError

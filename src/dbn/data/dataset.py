@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
-from dbn.data.encoder import Encoder
+from dbn.data.encoding.encoder import Encoder
 from dbn.data.splits import deal, quantile_strata
 from dbn.data.target import Target
 from dbn.errors import DBNError

@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from dbn.data import cells
-from dbn.data.columns import Category
-from dbn.data.encoder import ArrayEncoder, LikesEncoder, TableEncoder
+from dbn.data.encoding.columns import Category
+from dbn.data.encoding.encoder import ArrayEncoder, LikesEncoder, TableEncoder
 from dbn.data.raw import RawData
 from dbn.data.readers import arrays, idx, images, ratings, tables
-from dbn.data.readers.decimals import with_decimal_points
-from dbn.data.readers.delimited import Hints
-from dbn.data.readers.spill import gather
 from dbn.data.source import reading
+from dbn.data.tables import cells
+from dbn.data.tables.decimals import with_decimal_points
+from dbn.data.tables.delimited import Hints
+from dbn.data.tables.spill import gather
 from dbn.errors import DBNError
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array, vstack
 
 from dbn.data.dataset import DataInfo, Dataset
-from dbn.data.encoder import LikesEncoder
+from dbn.data.encoding.encoder import LikesEncoder
 from dbn.data.readers.ratings import LIKED, find_columns, histories, read_ratings
 from dbn.data.source import reading
 from dbn.data.target import Target

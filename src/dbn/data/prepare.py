@@ -11,12 +11,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from dbn.data import cells, schema
 from dbn.data.dataset import DataInfo
-from dbn.data.encoder import ArrayEncoder, TableEncoder
+from dbn.data.encoding import schema
+from dbn.data.encoding.encoder import ArrayEncoder, TableEncoder
 from dbn.data.raw import PART_NAMES, TEST, TRAIN, UNLABELLED, VALIDATION, RawData, chunks, is_table
 from dbn.data.splits import deal, quantile_strata
 from dbn.data.summary import describe
+from dbn.data.tables import cells
 from dbn.data.target import Target
 from dbn.errors import DBNError
 from dbn.settings import MAX_UNITS, DataSettings, TaskName

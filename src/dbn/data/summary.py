@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from dbn.data.encoder import ArrayEncoder, TableEncoder
+from dbn.data.encoding.encoder import ArrayEncoder, TableEncoder
 from dbn.data.raw import PART_NAMES, UNLABELLED, RawData
 from dbn.data.target import FEWEST_ROWS_OF_A_CLASS, Target
 

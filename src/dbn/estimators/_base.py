@@ -13,15 +13,15 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from dbn.belief.stack import train_greedily
-from dbn.core.compute import Compute
-from dbn.core.rows import Rows
-from dbn.data.encoder import ArrayEncoder
+from dbn.compute.devices import Compute
+from dbn.compute.rows import Rows
+from dbn.data.encoding.encoder import ArrayEncoder
 from dbn.data.raw import chunks
 from dbn.errors import DBNError
 from dbn.models.belief import Belief
 from dbn.models.predictor import Predictor
 from dbn.settings import DataSettings, LayerShape, RBMSettings, RunSettings, Settings
+from dbn.stack.model import train_greedily
 from dbn.store import files
 from dbn.store.descriptions import DESCRIPTION, Description, LayerInfo
 

@@ -10,11 +10,9 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 
-from dbn.belief.stack import hidden_layout
-from dbn.core.compute import CPU
-from dbn.core.noise import Noise
-from dbn.core.trainer import CHAINS
-from dbn.data.encoder import ArrayEncoder
+from dbn.compute.devices import CPU
+from dbn.compute.noise import Noise
+from dbn.data.encoding.encoder import ArrayEncoder
 from dbn.errors import DBNError
 from dbn.estimators._base import StackTransformer, checked, encoded_rows, layer_names
 from dbn.models.belief import Belief
@@ -24,7 +22,9 @@ from dbn.rbm.likelihood import log_partition
 from dbn.rbm.model import RBM
 from dbn.rbm.trainer import RBMTrainer
 from dbn.settings import GenerateSettings, RBMSettings
+from dbn.stack.model import hidden_layout
 from dbn.store.descriptions import LayerInfo
+from dbn.training.trainer import CHAINS
 
 
 def _fitted_array(name: str, doc: str) -> property:

@@ -11,9 +11,8 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import check_array, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
-from dbn.belief.stack import Stack
-from dbn.core.compute import CPU
-from dbn.core.rows import Rows
+from dbn.compute.devices import CPU
+from dbn.compute.rows import Rows
 from dbn.data.raw import marked_unlabelled
 from dbn.data.splits import deal, quantile_strata
 from dbn.data.target import Target
@@ -24,6 +23,7 @@ from dbn.finetune.tasks import Examples
 from dbn.finetune.trainer import Finetuner, resolve_dropout
 from dbn.models.predictor import Predictor, task_for
 from dbn.settings import ARMS, FinetuneSettings
+from dbn.stack.model import Stack
 
 
 class _Supervised(Estimator):

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from dbn.belief.stack import Stack, layouts
-from dbn.core.noise import Noise
+from dbn.compute.noise import Noise
 from dbn.finetune.network import Network, pretrained_body, random_layers
 from dbn.finetune.tasks import Task
 from dbn.rbm.units import Layout, make_units
 from dbn.settings import LayerShape
+from dbn.stack.model import Stack, layouts
 
 
 def network_for(

@@ -9,10 +9,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import linear
 
-from dbn.belief.stack import Stack
-from dbn.core.compute import require_room
-from dbn.core.noise import Noise
+from dbn.compute.devices import require_room
+from dbn.compute.noise import Noise
 from dbn.rbm.units import Layout, Units, make_units
+from dbn.stack.model import Stack
 
 
 @dataclass(frozen=True)

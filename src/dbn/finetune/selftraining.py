@@ -7,11 +7,11 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from dbn.core import schedule
-from dbn.core.noise import Noise
-from dbn.core.rows import Rows
+from dbn.compute.noise import Noise
+from dbn.compute.rows import Rows
 from dbn.finetune.tasks import Classify
 from dbn.finetune.trainer import Batch, Finetuner
+from dbn.training import schedule
 
 _BALANCING_RATE = 0.1
 _LEAST_LABELLED = 0.25  # labelled rows in an update, as a share of the guessed ones
@@ -24,11 +24,11 @@ class SelfTrainer(Finetuner):
 
     def __init__(self, pool: Rows, *finetuner_arguments: Any) -> None:
         super().__init__(*finetuner_arguments)
-        team = self.compute.team
+        ranks = self.compute.ranks
         self.pool = pool.to(self.compute.device)
-        self.batch_size = schedule.batch_size(self.settings.batch_size, len(pool), team.size)
+        self.batch_size = schedule.batch_size(self.settings.batch_size, len(pool), ranks.world_size)
         labelled = max(_LEAST_LABELLED, len(self.train) / len(pool)) * self.batch_size
-        self.labelled = team.each(max(1, round(labelled)))
+        self.labelled = ranks.each(max(1, round(labelled)))
         classes = self.train.targets.take()[:, 0].long()
         self.shares = classes.bincount(minlength=self.task.outputs) / len(classes)
         self.offsets = torch.zeros_like(self.shares)
@@ -43,7 +43,7 @@ class SelfTrainer(Finetuner):
     def batches(self, epoch: int, noise: Noise) -> Iterator[Batch]:
         """The rows that have targets come first."""
         order = self.order(self.seed, epoch, len(self.pool))
-        for rows in self.pool.batches(order, self.batch_size, self.compute.team):
+        for rows in self.pool.batches(order, self.batch_size, self.compute.ranks):
             drawn = noise.host.integers(len(self.train), size=self.labelled)
             yield torch.cat([self.train.inputs.take(drawn), rows]), self.train.targets.take(drawn)
 
@@ -53,7 +53,7 @@ class SelfTrainer(Finetuner):
         guesses = self._guess(clean[known:].detach())
         if self.settings.adversarial:
             likeliest = torch.cat([targets, guesses.argmax(1, keepdim=True)])
-            inputs = self.moved_uphill(inputs, clean, likeliest)
+            inputs = self.perturbed(inputs, clean, likeliest)
         outputs, _ = self.noisy_outputs((inputs.detach(), targets), noise)
         smoothing = self.settings.label_smoothing
         labelled = self.task.training_losses(outputs[:known], targets, smoothing).mean()
@@ -64,7 +64,7 @@ class SelfTrainer(Finetuner):
     def _guess(self, outputs: Tensor) -> Tensor:
         """Left alone, guesses drift to a few classes. Offsets hold them to the labels' shares."""
         guesses = (outputs + self.offsets).softmax(1)
-        self.compute.team.average(shares := guesses.sum(0) / self.mean_count(guesses))
+        self.compute.ranks.average(shares := guesses.sum(0) / self.mean_count(guesses))
         shortfall = (1 - shares / self.shares.clamp(min=1e-9)).clamp(min=-1)
         self.offsets += _BALANCING_RATE * shortfall
         return guesses

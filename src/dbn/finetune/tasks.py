@@ -9,12 +9,12 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from dbn.belief.stack import Stack
-from dbn.core.noise import Noise
-from dbn.core.rows import Index, Rows
+from dbn.compute.noise import Noise
+from dbn.compute.rows import Index, Rows
 from dbn.finetune.network import Dense, pretrained_decoder, random_layers
 from dbn.metrics import METRICS, RECOMMENDED
 from dbn.rbm.units import Layout, make_units
+from dbn.stack.model import Stack
 
 _RULED_OUT = -1e4  # not -inf, which a target of 0 would turn into NaN
 
@@ -64,7 +64,7 @@ class Task(ABC):
         """The task as trained on these targets."""
         return self
 
-    def exercise(
+    def corrupt(
         self, inputs: Tensor, targets: Tensor, dropout: float, noise: Noise
     ) -> tuple[Tensor, Tensor]:
         """A training batch as the net is to meet it."""
@@ -194,7 +194,7 @@ class Recommend(Reconstruct):
     def dropout(self, data: Layout) -> tuple[float, float]:
         return 0.5, 0.0
 
-    def exercise(
+    def corrupt(
         self, inputs: Tensor, targets: Tensor, dropout: float, noise: Noise
     ) -> tuple[Tensor, Tensor]:
         """Only the hidden likes are to be found, so copying the input earns nothing."""

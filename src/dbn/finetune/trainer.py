@@ -6,17 +6,17 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-from dbn.core import schedule
-from dbn.core.adversary import uphill
-from dbn.core.compute import Compute
-from dbn.core.noise import Noise
-from dbn.core.optimiser import AdamW
-from dbn.core.trainer import EpochRecord, Trainer
+from dbn.compute.devices import Compute
+from dbn.compute.noise import Noise
 from dbn.errors import DivergenceError
 from dbn.finetune.network import Network
 from dbn.finetune.tasks import Examples, Task
 from dbn.rbm.units import Layout
 from dbn.settings import FinetuneSettings
+from dbn.training import schedule
+from dbn.training.adversarial import adversarial_rows
+from dbn.training.optimiser import AdamW
+from dbn.training.trainer import EpochRecord, Trainer
 
 _LARGEST_LOSS = 1e8
 
@@ -47,11 +47,13 @@ class Finetuner(Trainer):
         self.validation = validation.to(compute.device) if validation else None
         self.task = task.fitted_to(self.train.targets)
         self.network, self.best = network.copy(compute.device), network.copy(compute.device)
-        self.batch_size = schedule.batch_size(settings.batch_size, len(train), compute.team.size)
+        self.batch_size = schedule.batch_size(
+            settings.batch_size, len(train), compute.ranks.world_size
+        )
         pretrained = 2 * sum(layer.pretrained for layer in network.layers)  # they come first
         groups = [(slice(pretrained), settings.pretrained_rate), (slice(pretrained, None), 1.0)]
         parameters = list(self.network.tensors().values())
-        self.optimiser = AdamW(parameters, groups, settings.weight_decay, compute.team)
+        self.optimiser = AdamW(parameters, groups, settings.weight_decay, compute.ranks)
 
     @property
     def best_epoch(self) -> int:
@@ -97,13 +99,13 @@ class Finetuner(Trainer):
             factor = schedule.rate_factor(self.settings.schedule, step, steps)
             self.optimiser.descend(loss, self.rate * factor)
             total += loss.detach()
-        self.compute.team.average(total)
+        self.compute.ranks.average(total)
         return float(total) / updates
 
     def batches(self, epoch: int, noise: Noise) -> Iterator[Batch]:
         order = self.order(self.seed, epoch, len(self.train))
         inputs, targets = (
-            part.batches(order, self.batch_size, self.compute.team)
+            part.batches(order, self.batch_size, self.compute.ranks)
             for part in (self.train.inputs, self.train.targets)
         )
         return zip(inputs, targets, strict=True)
@@ -113,7 +115,7 @@ class Finetuner(Trainer):
         inputs, targets = batch
         if self.settings.adversarial:
             inputs = inputs.detach().requires_grad_()
-            inputs = self.moved_uphill(inputs, self.clean_outputs(inputs), targets)
+            inputs = self.perturbed(inputs, self.clean_outputs(inputs), targets)
         outputs, targets = self.noisy_outputs((inputs, targets), noise)
         losses = self.task.training_losses(outputs, targets, self.settings.label_smoothing)
         return losses.sum() / self.mean_count(inputs)
@@ -123,19 +125,19 @@ class Finetuner(Trainer):
 
     def noisy_outputs(self, batch: Batch, noise: Noise) -> Batch:
         """The outputs under dropout, and the targets to hold them against."""
-        inputs, targets = self.task.exercise(*batch, float(self.settings.input_dropout), noise)
+        inputs, targets = self.task.corrupt(*batch, float(self.settings.input_dropout), noise)
         inputs = inputs.to(self.compute.dtype)
         return self.network.with_dropout(
             inputs, float(self.settings.dropout), noise
         ).float(), targets
 
-    def moved_uphill(self, inputs: Tensor, outputs: Tensor, targets: Tensor) -> Tensor:
+    def perturbed(self, inputs: Tensor, outputs: Tensor, targets: Tensor) -> Tensor:
         losses = self.task.training_losses(outputs, targets, 0.0)
-        return uphill(inputs, losses, self.settings.adversarial)
+        return adversarial_rows(inputs, losses, self.settings.adversarial)
 
     def mean_count(self, rows: Tensor) -> float:
         """Of a batch's rows, over the ranks."""
-        return self.compute.team.mean(len(rows))[0]
+        return self.compute.ranks.mean(len(rows))[0]
 
 
 def resolve_dropout(settings: FinetuneSettings, data: Layout, task: Task) -> FinetuneSettings:

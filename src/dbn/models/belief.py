@@ -10,15 +10,15 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from dbn.belief import sampling
-from dbn.belief.labelled import LabelledDBN
-from dbn.belief.stack import Stack
-from dbn.core.noise import Noise
-from dbn.data.encoder import ArrayEncoder, TableEncoder
+from dbn.compute.noise import Noise
+from dbn.data.encoding.encoder import ArrayEncoder, TableEncoder
 from dbn.data.raw import chunks
 from dbn.errors import DBNError
 from dbn.models.encoded import apply
 from dbn.rbm.model import RBM
+from dbn.stack import sampling
+from dbn.stack.labelled import LabelledDBN
+from dbn.stack.model import Stack
 from dbn.store import files, weights
 from dbn.store.descriptions import DESCRIPTION, BeliefDescription, LayerInfo
 
@@ -107,11 +107,11 @@ class Belief:
             )
             raise DBNError(f"The generative model has no label {label!r}. {remedy}")
         if self.labelled is None:
-            means = sampling.dreams(self.density, count, steps, noise)[-1]
+            means = sampling.stack_samples(self.density, count, steps, noise)[-1]
         else:
             chosen = [self.classes.index(label)] if label is not None else range(len(self.classes))
             labels = torch.tensor(list(itertools.islice(itertools.cycle(chosen), count)))
-            means = self.labelled.dream(labels, steps, noise)
+            means = self.labelled.sample(labels, steps, noise)
         if self.encoder.image_shape:
             return means
         units = self.density.layers[0].visible

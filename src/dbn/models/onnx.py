@@ -6,9 +6,9 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-from dbn.data.columns import Category, Number
-from dbn.data.encoder import ArrayEncoder, TableEncoder
-from dbn.data.scaler import LINEAR_WITHIN, Scaler
+from dbn.data.encoding.columns import Category, Number
+from dbn.data.encoding.encoder import ArrayEncoder, TableEncoder
+from dbn.data.encoding.scaler import LINEAR_WITHIN, Scaler
 from dbn.models.predictor import Predictor
 from dbn.rbm.units import Layout
 

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from dbn.data.encoder import ArrayEncoder, LikesEncoder, TableEncoder
+from dbn.data.encoding.encoder import ArrayEncoder, LikesEncoder, TableEncoder
 from dbn.data.raw import chunks
 from dbn.data.target import Target
 from dbn.finetune.network import Dense, Network

@@ -17,7 +17,7 @@ from filelock import FileLock
 
 from dbn import console
 from dbn.errors import DBNError
-from dbn.project import ranks
+from dbn.project import launch
 from dbn.project.plan import Plan, output_of, with_code
 from dbn.settings import DistributedSettings
 from dbn.store import files
@@ -25,7 +25,7 @@ from dbn.store.records import RECORD, Record, Run, read_record, record_key
 from dbn.tracking.sync import track
 
 if TYPE_CHECKING:
-    from dbn.core.trainer import Trainer
+    from dbn.training.trainer import Trainer
 
 SCRATCH = Path(".scratch")
 
@@ -51,23 +51,23 @@ class Stage:
         path = self.checkpoints / ", ".join([name, *trainer.compute.describe().values()])
         checkpoints.resume(trainer, path)
         epochs = checkpoints.run_saving(trainer, path)
-        if trainer.compute.team.rank == 0:
+        if trainer.compute.ranks.rank == 0:
             if trainer.history:
                 print(f"Resuming {name} after epoch {len(trainer.history)}.", flush=True)
             console.show_epochs(name, epochs, len(trainer.history), trainer.epochs)
         else:
             deque(epochs, maxlen=0)
 
-    def end_teamwork(self) -> None:
+    def leave_ranks(self) -> None:
         """Call between training and writing: only the first rank goes on."""
-        ranks.leave()
+        launch.leave()
 
 
 def run_stage(kind: type[SomePlan], work: Callable[[Stage, SomePlan], Run]) -> None:
     """The entry point of each script in pipeline/; its one argument is its plan file."""
     began = time.time()
     _spare_the_garbage_collector()
-    ranks.end_with_parent()
+    launch.end_with_parent()
     with console.one_message_on_failure():
         plan = files.read_json(Path(sys.argv[1]), kind)
         if with_code(plan) != plan:
@@ -75,9 +75,9 @@ def run_stage(kind: type[SomePlan], work: Callable[[Stage, SomePlan], Run]) -> N
                 "The code has changed since the plan was made. Run `dvc repro --force plan`, then "
                 "`dvc repro`."
             )
-        if plan.distributed != DistributedSettings() and not ranks.is_rank():
-            ranks.launch(plan.distributed)
-        elif ranks.is_rank() and ranks.join() > 0:
+        if plan.distributed != DistributedSettings() and not launch.is_rank():
+            launch.under_torchrun(plan.distributed)
+        elif launch.is_rank() and launch.join() > 0:
             work(Stage(SCRATCH, SCRATCH), plan)
         else:
             SCRATCH.mkdir(exist_ok=True)

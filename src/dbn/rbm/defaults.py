@@ -5,10 +5,10 @@ import math
 import torch
 from torch import Tensor
 
-from dbn.core.schedule import batch_size
 from dbn.rbm.model import RBM
 from dbn.rbm.units import Bernoulli
 from dbn.settings import RBMSettings
+from dbn.training.schedule import batch_size
 
 _SPARSITY_OF_BINARY_UNITS = 0.1
 

@@ -6,10 +6,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import logsigmoid
 
-from dbn.core.noise import Noise
-from dbn.core.trainer import EpochRecord
+from dbn.compute.noise import Noise
 from dbn.rbm.model import RBM
 from dbn.rbm.units import Bernoulli, Units
+from dbn.training.trainer import EpochRecord
 
 DEAD_BELOW_STD = 0.02
 _MOST_DEAD = 0.1

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from dbn.core.noise import Noise
+from dbn.compute.noise import Noise
 from dbn.errors import DBNError
 from dbn.rbm.model import RBM
 from dbn.rbm.units import Bernoulli

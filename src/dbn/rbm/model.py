@@ -6,9 +6,9 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from dbn.core.compute import require_room
-from dbn.core.noise import Noise
-from dbn.core.products import product
+from dbn.compute.devices import require_room
+from dbn.compute.noise import Noise
+from dbn.compute.products import product
 from dbn.rbm.units import Layout, Units, make_units
 
 _INITIAL_WEIGHT_SCALE = 0.01

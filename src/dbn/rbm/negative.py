@@ -5,10 +5,10 @@ from abc import ABC, abstractmethod
 import torch
 from torch import Tensor
 
-from dbn.core.noise import Noise
-from dbn.core.trainer import CHAINS
+from dbn.compute.noise import Noise
 from dbn.rbm.model import RBM
 from dbn.settings import RBMSettings
+from dbn.training.trainer import CHAINS
 
 
 class NegativePhase(ABC):

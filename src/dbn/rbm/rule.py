@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from dbn.core.compute import Compute
+from dbn.compute.devices import Compute
 from dbn.rbm.model import RBM
 from dbn.settings import RBMSettings
 
@@ -51,20 +51,20 @@ class LearningRule:
 
         `hidden` is used up.
         """
-        rbm, settings, team = self.rbm, self.settings, self.compute.team
+        rbm, settings, ranks = self.rbm, self.settings, self.compute.ranks
         # One product serves both phases: data rows weigh 1/rows, and model rows -1/chains.
-        rows, chains = team.mean(data_rows, len(visible) - data_rows)
+        rows, chains = ranks.mean(data_rows, len(visible) - data_rows)
         share = visible.new_full((len(visible),), -1 / chains)
         share[:data_rows] = 1 / rows
 
-        team.average(activity := hidden[:data_rows].sum(0).div_(rows))
+        ranks.average(activity := hidden[:data_rows].sum(0).div_(rows))
         self.activity.lerp_(activity, _ACTIVITY_UPDATE)
         if isinstance(settings.sparsity_target, float):
             hidden[:data_rows] += settings.sparsity_cost * (
                 settings.sparsity_target - self.activity
             )
         if settings.learn_variance and rbm.visible.parameters():
-            team.average(excess := share @ visible.square())
+            ranks.average(excess := share @ visible.square())
             rbm.visible.learn(excess, rate / (1 - settings.momentum))
 
         for_visible = for_hidden = share
@@ -76,19 +76,19 @@ class LearningRule:
             for_hidden = share * (1 - visible @ self.data_mean)
         self.visible_step.addmv_(visible.T, for_visible, beta=settings.momentum, alpha=rate)
         self.hidden_step.addmv_(hidden.T, for_hidden, beta=settings.momentum, alpha=rate)
-        team.average(self.visible_step, self.hidden_step)
+        ranks.average(self.visible_step, self.hidden_step)
         rbm.visible_bias.add_(self.visible_step)
         rbm.hidden_bias.add_(self.hidden_step)
         self._move_weights(hidden.mul_(share[:, None] * rate), visible, rate)
 
     def _move_weights(self, hidden: Tensor, visible: Tensor, rate: float) -> None:
-        weight, team = self.rbm.weight, self.compute.team
+        weight, ranks = self.rbm.weight, self.compute.ranks
         momentum, decay = self.settings.momentum, rate * self.settings.weight_decay
-        if not momentum and team.size == 1:
+        if not momentum and ranks.world_size == 1:
             self._add_product(weight, 1 - decay, hidden, visible)
             return
         self._add_product(self.weight_step, momentum, hidden, visible)
-        team.average(self.weight_step)
+        ranks.average(self.weight_step)
         if decay:
             self.weight_step.sub_(weight, alpha=decay)
         weight.add_(self.weight_step)

@@ -6,11 +6,9 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from dbn.core import schedule
-from dbn.core.compute import Compute
-from dbn.core.noise import Noise
-from dbn.core.rows import Rows
-from dbn.core.trainer import EpochRecord, Trainer
+from dbn.compute.devices import Compute
+from dbn.compute.noise import Noise
+from dbn.compute.rows import Rows
 from dbn.errors import DivergenceError
 from dbn.rbm import health
 from dbn.rbm.defaults import resolve
@@ -19,6 +17,8 @@ from dbn.rbm.negative import make_negative_phase
 from dbn.rbm.rule import LearningRule
 from dbn.rbm.units import Layout
 from dbn.settings import RBMSettings
+from dbn.training import schedule
+from dbn.training.trainer import EpochRecord, Trainer
 
 _MONITORED_ROWS = 500
 _LARGEST_PARAMETER = 1e4
@@ -47,10 +47,12 @@ class RBMTrainer(Trainer):
         self._validation_sample = (
             validation.to(compute.device).spread(_MONITORED_ROWS).take() if validation else None
         )
-        self.settings = resolve(settings, rbm, self._train_sample, len(rows), compute.team.size)
+        self.settings = resolve(
+            settings, rbm, self._train_sample, len(rows), compute.ranks.world_size
+        )
         self.rate = float(self.settings.learning_rate)
         self.batch_size = int(self.settings.batch_size)
-        chains = compute.team.each(int(self.settings.chains))
+        chains = compute.ranks.each(int(self.settings.chains))
         self.negative = make_negative_phase(self.settings, rbm, chains)
         self.rule = LearningRule(rbm, self.settings, rbm.visible.mean(rbm.base_bias), compute)
 
@@ -78,7 +80,7 @@ class RBMTrainer(Trainer):
         rows, size = len(self.rows), self.batch_size
         noise, k = self.noise(self.seed, epoch), self._gibbs_steps(epoch)
         updates = math.ceil(rows / size)
-        batches = self.rows.batches(self.order(self.seed, epoch, rows), size, self.compute.team)
+        batches = self.rows.batches(self.order(self.seed, epoch, rows), size, self.compute.ranks)
         for number, batch in enumerate(batches):
             step = epoch * updates + number
             factor = schedule.rate_factor(self.settings.schedule, step, self.epochs * updates)

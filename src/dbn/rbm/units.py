@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import one_hot
 
-from dbn.core.noise import Noise
+from dbn.compute.noise import Noise
 from dbn.settings import UnitKind
 
 Layout = Sequence[tuple[UnitKind, int]]

@@ -9,8 +9,8 @@ from PIL import Image
 from sklearn.decomposition import PCA
 from torch import Tensor
 
-from dbn.data.columns import Category, Gap
-from dbn.data.encoder import ArrayEncoder, LikesEncoder, TableEncoder
+from dbn.data.encoding.columns import Category, Gap
+from dbn.data.encoding.encoder import ArrayEncoder, LikesEncoder, TableEncoder
 from dbn.models.predictor import Predictor
 from dbn.pictures import features_picture, rows_picture
 from dbn.report import plots

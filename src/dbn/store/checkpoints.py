@@ -9,8 +9,8 @@ from pathlib import Path
 import safetensors.torch
 import torch
 
-from dbn.core.trainer import CHAINS, EpochRecord, Trainer
 from dbn.store import files, weights
+from dbn.training.trainer import CHAINS, EpochRecord, Trainer
 
 _MOST_TIME_SPENT_SAVING = 0.02
 _CHECKSUM_BYTES = 32
@@ -18,21 +18,21 @@ _CHECKSUM_BYTES = 32
 
 def resume(trainer: Trainer, path: Path) -> None:
     """A damaged checkpoint is passed over: starting again gives the same result."""
-    team = trainer.compute.team
-    stored = team.from_leader(path.read_bytes() if team.rank == 0 and path.exists() else b"")
+    ranks = trainer.compute.ranks
+    stored = ranks.from_first(path.read_bytes() if ranks.rank == 0 and path.exists() else b"")
     checksum, content = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
     if hashlib.sha256(content).digest() == checksum:
         state = safetensors.torch.load(content)
         if CHAINS in state:
-            state[CHAINS] = state[CHAINS][team.rank]
+            state[CHAINS] = state[CHAINS][ranks.rank]
         trainer.restore(state, json.loads(state["history"].numpy().tobytes()))
 
 
 def save(trainer: Trainer, path: Path) -> None:
-    team, state = trainer.compute.team, trainer.state()
+    ranks, state = trainer.compute.ranks, trainer.state()
     if CHAINS in state:
-        state[CHAINS] = team.gather(state[CHAINS])
-    if team.rank == 0:
+        state[CHAINS] = ranks.gather(state[CHAINS])
+    if ranks.rank == 0:
         history = bytearray(json.dumps(trainer.history).encode())
         content = weights.serialise(
             state | {"history": torch.frombuffer(history, dtype=torch.uint8)}
@@ -45,7 +45,7 @@ def run_saving(trainer: Trainer, path: Path) -> Iterator[EpochRecord]:
     due = 0.0
     for record in trainer.run():
         began = time.monotonic()
-        (share_of_ranks_due,) = trainer.compute.team.mean(began >= due)
+        (share_of_ranks_due,) = trainer.compute.ranks.mean(began >= due)
         if share_of_ranks_due == 1 or len(trainer.history) == trainer.epochs:
             save(trainer, path)
             cost = time.monotonic() - began

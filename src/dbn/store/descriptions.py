@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from dbn.data.encoder import Encoder
+from dbn.data.encoding.encoder import Encoder
 from dbn.data.target import Target
 from dbn.settings import UnitKind
 

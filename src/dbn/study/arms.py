@@ -9,8 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dbn import console
-from dbn.core.compute import CPU, Compute
-from dbn.core.trainer import Trainer
+from dbn.compute.devices import CPU, Compute
 from dbn.data.dataset import Fold
 from dbn.errors import DBNError, DivergenceError
 from dbn.finetune.network import Network
@@ -20,6 +19,7 @@ from dbn.finetune.trainer import Finetuner, predictions
 from dbn.settings import FinetuneSettings, Labels
 from dbn.store.records import Run
 from dbn.study.scoring import Problem, TestScores
+from dbn.training.trainer import Trainer
 
 Train = Callable[[Trainer, str], None]
 

@@ -5,19 +5,19 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from dbn.belief.bound import unnormalised_bound
-from dbn.belief.labelled import LabelledDBN
-from dbn.belief.stack import Stack
-from dbn.belief.updown import UpDown, top_trainer
-from dbn.core.compute import CPU, Compute
-from dbn.core.noise import Noise
-from dbn.core.rows import Index, Rows
+from dbn.compute.devices import CPU, Compute
+from dbn.compute.noise import Noise
+from dbn.compute.rows import Index, Rows
 from dbn.errors import DBNError
 from dbn.models.belief import Belief
 from dbn.rbm.likelihood import log_partition, why_undefined
 from dbn.rbm.trainer import RBMTrainer
 from dbn.rbm.units import Layout
 from dbn.settings import GenerateSettings, Labels, RBMSettings, UpDownSettings
+from dbn.stack.bound import unnormalised_bound
+from dbn.stack.labelled import LabelledDBN
+from dbn.stack.model import Stack
+from dbn.stack.updown import UpDown, top_trainer
 from dbn.store.records import Run
 from dbn.study.arms import Train
 from dbn.study.scoring import Problem, TestScores

@@ -5,11 +5,11 @@ from functools import partial
 
 from torch import Tensor
 
-from dbn.belief.stack import Stack
-from dbn.core.noise import Noise
+from dbn.compute.noise import Noise
 from dbn.finetune.network import Network, random_layers
 from dbn.finetune.tasks import Examples
 from dbn.settings import Labels
+from dbn.stack.model import Stack
 from dbn.study.fit import Fit
 from dbn.study.references import linear
 from dbn.study.scoring import Problem

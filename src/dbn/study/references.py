@@ -13,9 +13,9 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from threadpoolctl import threadpool_limits
 from torch import Tensor
 
-from dbn.belief.stack import Stack
 from dbn.finetune.tasks import Classify, Recommend, Reconstruct
 from dbn.settings import Labels
+from dbn.stack.model import Stack
 from dbn.store.records import Run
 from dbn.study.fit import Fit, Fitter, Model, score_fitter
 from dbn.study.recommenders import recommenders

@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from dbn.core.rows import Index, Rows
+from dbn.compute.rows import Index, Rows
 from dbn.data.dataset import Dataset
 from dbn.finetune.tasks import Examples, Task
 from dbn.models.predictor import task_for

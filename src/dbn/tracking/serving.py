@@ -15,7 +15,7 @@ from mlflow.models import ModelSignature
 from mlflow.types import ColSpec, Schema, TensorSpec
 
 import dbn
-from dbn.data.encoder import LikesEncoder, TableEncoder
+from dbn.data.encoding.encoder import LikesEncoder, TableEncoder
 from dbn.data.readers import ratings
 from dbn.metrics import RECOMMENDED
 from dbn.store import files

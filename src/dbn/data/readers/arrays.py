@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dbn.data import cells
 from dbn.data.raw import UNLABELLED, RawData, Texts, marked_unlabelled
+from dbn.data.tables import cells
 from dbn.errors import DBNError
 from dbn.settings import MAX_UNITS, Column
 

@@ -7,12 +7,13 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
-from dbn.data import cells, schema
-from dbn.data.encoder import RatingColumns
+from dbn.data.encoding import schema
+from dbn.data.encoding.encoder import RatingColumns
 from dbn.data.raw import RawData
 from dbn.data.readers import tables
-from dbn.data.readers.decimals import with_decimal_points
-from dbn.data.readers.delimited import Hints
+from dbn.data.tables import cells
+from dbn.data.tables.decimals import with_decimal_points
+from dbn.data.tables.delimited import Hints
 from dbn.errors import DBNError
 from dbn.settings import DataSettings
 

@@ -8,11 +8,12 @@ from typing import Any
 import pandas as pd
 from pyarrow import parquet
 
-from dbn.data import cells, schema
+from dbn.data.encoding import schema
 from dbn.data.raw import UNLABELLED, RawData, Texts
-from dbn.data.readers.decimals import with_decimal_points
-from dbn.data.readers.delimited import Hints, read_delimited
-from dbn.data.readers.spill import gather
+from dbn.data.tables import cells
+from dbn.data.tables.decimals import with_decimal_points
+from dbn.data.tables.delimited import Hints, read_delimited
+from dbn.data.tables.spill import gather
 from dbn.errors import DBNError
 from dbn.settings import DataSettings
 

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from dbn.data import cells
-from dbn.data.columns import Category, Gap, Number
-from dbn.data.encoder import TableEncoder
-from dbn.data.scaler import NumberUnits
+from dbn.data.encoding.columns import Category, Gap, Number
+from dbn.data.encoding.encoder import TableEncoder
+from dbn.data.encoding.scaler import NumberUnits
+from dbn.data.tables import cells
 from dbn.errors import DBNError
 from dbn.settings import Auto, Column
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from dbn.data import cells
+from dbn.data.tables import cells
 from dbn.errors import DBNError
 
 _DECIMAL_COMMA = r"[+-]?\d*,\d+(?:[eE][+-]?\d+)?"

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dbn.data import cells
+from dbn.data.tables import cells
 
 
 def gather(blocks: Iterator[Any], numbers: list[str], remedy: str = "") -> Any:

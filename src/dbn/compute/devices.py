@@ -5,7 +5,7 @@ from typing import Self
 
 import torch
 
-from dbn.core.team import ALONE, Team
+from dbn.compute.ranks import ALONE, Ranks
 from dbn.errors import DBNError
 from dbn.settings import MAX_WEIGHTS, Device, Precision
 
@@ -16,7 +16,7 @@ class Compute:
 
     device: torch.device
     dtype: torch.dtype
-    team: Team = ALONE
+    ranks: Ranks = ALONE
 
     @classmethod
     def resolve(cls, device: Device = "auto", precision: Precision = "auto") -> Self:
@@ -30,11 +30,15 @@ class Compute:
             raise DBNError(f"device: torch finds no {name} device here. Use auto or cpu.")
         if precision == "auto":
             precision = "bfloat16" if _multiplies_bfloat16(name) else "float32"
-        return cls(torch.device(name), getattr(torch, precision), Team.current())
+        return cls(torch.device(name), getattr(torch, precision), Ranks.current())
 
     def describe(self) -> dict[str, str]:
         precision = str(self.dtype).removeprefix("torch.")
-        return {"device": self.device.type, "precision": precision, "ranks": str(self.team.size)}
+        return {
+            "device": self.device.type,
+            "precision": precision,
+            "ranks": str(self.ranks.world_size),
+        }
 
 
 CPU = Compute(torch.device("cpu"), torch.float32)

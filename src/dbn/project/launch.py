@@ -20,7 +20,7 @@ def is_rank() -> bool:
     return _LAUNCHED in os.environ
 
 
-def launch(settings: DistributedSettings) -> None:
+def under_torchrun(settings: DistributedSettings) -> None:
     """Run this script again as each of this machine's ranks, and wait for them."""
     options = [f"--nproc-per-node={settings.processes}"]
     environment = {"OMP_NUM_THREADS": str(max(1, _cores() // settings.processes)), _LAUNCHED: "1"}

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-from dbn.belief.stack import Stack
-from dbn.core.noise import Noise
+from dbn.compute.noise import Noise
 from dbn.rbm.model import RBM
+from dbn.stack.model import Stack
 
 
 def chain(
@@ -27,13 +27,13 @@ def chain(
         yield visible if clamp is None else torch.where(clamp[1], clamp[0], visible)
 
 
-def dreams(stack: Stack, count: int, steps: int, noise: Noise, snapshots: int = 1) -> Tensor:
+def stack_samples(stack: Stack, count: int, steps: int, noise: Noise, snapshots: int = 1) -> Tensor:
     """Means of the data units, (snapshots, count, inputs), at even stages of the top chains."""
     top, taken = stack.layers[-1], []
     wanted = {max(1, round(steps * (n + 1) / snapshots)) for n in range(snapshots)}
     for step, visible in enumerate(chain(top, count, steps, noise), start=1):
         if step in wanted:
-            taken.append(stack.dream(top.sample_hidden(visible, noise), noise))
+            taken.append(stack.sample_down(top.sample_hidden(visible, noise), noise))
     return torch.stack(taken)
 
 

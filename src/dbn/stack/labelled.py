@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import one_hot
 
-from dbn.belief.sampling import chain
-from dbn.belief.stack import Stack
-from dbn.core.noise import Noise
+from dbn.compute.noise import Noise
 from dbn.rbm.model import RBM
+from dbn.stack.model import Stack
+from dbn.stack.sampling import chain
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class LabelledDBN:
         scores = [self.top.hidden.log_normaliser(field + weights) for weights in label_weights]
         return torch.stack(scores, 1) + self.top.visible_bias[-self.classes :]
 
-    def dream(self, labels: Tensor, steps: int, noise: Noise) -> Tensor:
+    def sample(self, labels: Tensor, steps: int, noise: Noise) -> Tensor:
         """Means of the data units, for chains whose label units are held at `labels`."""
         width = self.top.visible.size - self.classes
         values = self.joined(self.top.weight.new_zeros(len(labels), width), labels)

@@ -8,17 +8,17 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from dbn.belief.discriminative import Discriminator
-from dbn.belief.labelled import LabelledDBN
-from dbn.belief.stack import Stack
-from dbn.core import schedule
-from dbn.core.adversary import uphill
-from dbn.core.compute import Compute
-from dbn.core.noise import Noise
-from dbn.core.rows import Index, Rows
-from dbn.core.trainer import EpochRecord, Trainer
+from dbn.compute.devices import Compute
+from dbn.compute.noise import Noise
+from dbn.compute.rows import Index, Rows
 from dbn.rbm.trainer import RBMTrainer
 from dbn.settings import RBMSettings, UpDownSettings
+from dbn.stack.discriminative import Discriminator
+from dbn.stack.labelled import LabelledDBN
+from dbn.stack.model import Stack
+from dbn.training import schedule
+from dbn.training.adversarial import adversarial_rows
+from dbn.training.trainer import EpochRecord, Trainer
 
 
 def top_trainer(
@@ -48,7 +48,7 @@ class UpDown(Trainer):
         super().__init__(settings.epochs, top.compute)
         self.dbn, self.top, self.settings = dbn, top, settings
         self.rows, self.labels = rows.to(top.compute.device), labels.to(top.compute.device)
-        self.discriminator = Discriminator(dbn, top.compute.team)
+        self.discriminator = Discriminator(dbn, top.compute.ranks)
 
     def state(self) -> dict[str, Tensor]:
         return self.dbn.tensors() | self.top.rule.state() | self.discriminator.optimiser.state()
@@ -74,7 +74,7 @@ class UpDown(Trainer):
         """A batch as the discriminative term is to meet it."""
         if distance := self.settings.adversarial:
             rows = rows.detach().requires_grad_()
-            rows = uphill(rows, self.discriminator.loss(rows, labels), distance)
+            rows = adversarial_rows(rows, self.discriminator.loss(rows, labels), distance)
         return noise.drop_out(rows, self.settings.input_dropout)
 
     def update(self, rows: Tensor, labels: Tensor, rate: float, noise: Noise) -> None:

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.optim.adamw import adamw
 
-from dbn.core.team import Team
+from dbn.compute.ranks import Ranks
 
 
 class AdamW:
@@ -17,9 +17,9 @@ class AdamW:
         parameters: Sequence[Tensor],
         groups: Sequence[tuple[slice, float]],
         weight_decay: float,
-        team: Team,
+        ranks: Ranks,
     ) -> None:
-        self.groups, self.weight_decay, self.team = groups, weight_decay, team
+        self.groups, self.weight_decay, self.ranks = groups, weight_decay, ranks
         self.parameters = [tensor.requires_grad_() for tensor in parameters]
         self.means = [torch.zeros_like(tensor) for tensor in self.parameters]
         self.squares = [torch.zeros_like(tensor) for tensor in self.parameters]
@@ -31,7 +31,7 @@ class AdamW:
 
     def descend(self, loss: Tensor, rate: float) -> None:
         gradients = [tensor.contiguous() for tensor in torch.autograd.grad(loss, self.parameters)]
-        self.team.average(*gradients)
+        self.ranks.average(*gradients)
         for group, factor in self.groups:
             with torch.no_grad():
                 adamw(

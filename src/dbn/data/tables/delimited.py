@@ -15,8 +15,8 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
-from dbn.data import cells
-from dbn.data.schema import require_distinct_names
+from dbn.data.encoding.schema import require_distinct_names
+from dbn.data.tables import cells
 from dbn.errors import DBNError
 from dbn.settings import Auto
 

@@ -8,9 +8,9 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from dbn.core.compute import Compute
-from dbn.core.noise import Noise
-from dbn.core.rows import Rows
+from dbn.compute.devices import Compute
+from dbn.compute.noise import Noise
+from dbn.compute.rows import Rows
 from dbn.rbm.model import RBM
 from dbn.rbm.trainer import RBMTrainer
 from dbn.rbm.units import Layout, make_units
@@ -64,7 +64,7 @@ class Stack:
     def reconstruct(self, rows: Tensor) -> Tensor:
         return self.down(self.up(rows))
 
-    def dream(self, top_hidden: Tensor, noise: Noise) -> Tensor:
+    def sample_down(self, top_hidden: Tensor, noise: Noise) -> Tensor:
         """An ancestral pass down from these states, ending in the means of the data units."""
         for rbm in reversed(self.layers[1:]):
             top_hidden = rbm.sample_visible(top_hidden, noise)

@@ -8,8 +8,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from dbn.core.compute import Compute
-from dbn.core.noise import Noise
+from dbn.compute.devices import Compute
+from dbn.compute.noise import Noise
 
 EpochRecord = dict[str, float]
 CHAINS = "chains"  # the one entry of a state that differs from rank to rank
@@ -33,7 +33,7 @@ class Trainer(ABC):
         return Noise(seed, "order", epoch).host.permutation(rows)
 
     def noise(self, seed: int, epoch: int) -> Noise:
-        return Noise(seed, "epoch", epoch, self.compute.team.rank, device=self.compute.device)
+        return Noise(seed, "epoch", epoch, self.compute.ranks.rank, device=self.compute.device)
 
     def run(self) -> Iterator[EpochRecord]:
         """Train the epochs that remain."""

@@ -1,4 +1,4 @@
-"""The processes that train one model together. A team of one does no extra work."""
+"""The processes that train one model together. One alone does no extra work."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -9,9 +9,9 @@ from torch import Tensor
 
 
 @dataclass(frozen=True)
-class Team:
+class Ranks:
     rank: int = 0
-    size: int = 1
+    world_size: int = 1
 
     @classmethod
     def current(cls) -> Self:
@@ -21,20 +21,20 @@ class Team:
 
     def each(self, count: int) -> int:
         """One rank's part of `count`, rounded up."""
-        return -(-count // self.size)
+        return -(-count // self.world_size)
 
     def average(self, *tensors: Tensor) -> None:
         """Replace each tensor by its mean over the ranks, in one exchange."""
-        if self.size > 1:
+        if self.world_size > 1:
             joined = torch.cat([tensor.flatten() for tensor in tensors])
             dist.all_reduce(joined)
-            parts = joined.div_(self.size).split([tensor.numel() for tensor in tensors])
+            parts = joined.div_(self.world_size).split([tensor.numel() for tensor in tensors])
             for tensor, part in zip(tensors, parts, strict=True):
                 tensor.copy_(part.view_as(tensor))
 
     def mean(self, *numbers: float) -> list[float]:
         """Dividing a rank's sum by its mean count weighs uneven batches correctly."""
-        if self.size == 1:
+        if self.world_size == 1:
             return list(numbers)
         self.average(means := torch.tensor(numbers, dtype=torch.float64))
         return means.tolist()
@@ -42,14 +42,16 @@ class Team:
     def gather(self, tensor: Tensor) -> Tensor:
         """Every rank's tensor, stacked."""
         everyones = (
-            [torch.empty_like(tensor) for _ in range(self.size)] if self.size > 1 else [tensor]
+            [torch.empty_like(tensor) for _ in range(self.world_size)]
+            if self.world_size > 1
+            else [tensor]
         )
-        if self.size > 1:
+        if self.world_size > 1:
             dist.all_gather(everyones, tensor.contiguous())
         return torch.stack(everyones)
 
-    def from_leader(self, content: bytes) -> bytes:
-        if self.size == 1:
+    def from_first(self, content: bytes) -> bytes:
+        if self.world_size == 1:
             return content
         dist.broadcast(length := torch.tensor(len(content)), 0)
         buffer = bytearray(content if self.rank == 0 else int(length))
@@ -58,4 +60,4 @@ class Team:
         return bytes(buffer)
 
 
-ALONE = Team()
+ALONE = Ranks()

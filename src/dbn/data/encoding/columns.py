@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
-from dbn.data import cells
-from dbn.data.scaler import Floats, NumberUnits, Scaler
+from dbn.data.encoding.scaler import Floats, NumberUnits, Scaler
+from dbn.data.tables import cells
 from dbn.settings import Auto, UnitKind
 
 

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
-from dbn.belief.stack import Stack
-from dbn.core.noise import Noise
+from dbn.compute.noise import Noise
+from dbn.stack.model import Stack
 
 
 def unnormalised_bound(stack: Stack, rows: Tensor, noise: Noise, draws: int = 1) -> Tensor:

@@ -10,7 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from dbn.core.team import ALONE, Team
+from dbn.compute.ranks import ALONE, Ranks
 
 Index = NDArray[np.intp]
 
@@ -66,9 +66,9 @@ class Rows:
         for start in range(0, len(self), size):
             yield self.take(slice(start, start + size))
 
-    def batches(self, order: Index, size: int, team: Team = ALONE) -> Iterator[Tensor]:
+    def batches(self, order: Index, size: int, ranks: Ranks = ALONE) -> Iterator[Tensor]:
         """This rank's part of each batch. Every row comes once; only the last batch is short."""
-        mine, each = self.subset(order[team.rank :: team.size]), size // team.size
+        mine, each = self.subset(order[ranks.rank :: ranks.world_size]), size // ranks.world_size
         for chunk in mine.chunks(multiple_of=each) if mine else ():
             yield from chunk.split(each)
         if math.ceil(len(mine) / each) < math.ceil(len(order) / size):

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, Field
 
 from dbn.data import raw
-from dbn.data.columns import Category, Gap, Number
-from dbn.data.scaler import Floats, NumberUnits, Scaler
+from dbn.data.encoding.columns import Category, Gap, Number
+from dbn.data.encoding.scaler import Floats, NumberUnits, Scaler
 from dbn.errors import DBNError
 from dbn.settings import Auto, UnitKind
 

@@ -1,1 +1,0 @@
-"""What both training loops stand on: devices, noise, rows and schedules."""

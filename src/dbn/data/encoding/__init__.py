@@ -1,0 +1,1 @@
+"""Between raw rows and visible units."""

@@ -1,0 +1,1 @@
+"""Parsing tables: their layout, their cells and their size."""

@@ -1,0 +1,1 @@
+"""What the training loops share: their outline, schedules, the optimiser."""
