@@ -8,11 +8,12 @@ from dbn.data.dataset import Dataset
 from dbn.data.likes import prepare_likes
 from dbn.data.prepare import Prepared, prepare
 from dbn.data.raw import chunks
-from dbn.data.source import last_changes, read_source
+from dbn.data.readers.base import Source
+from dbn.data.readers.source import last_changes, read_source
 from dbn.errors import DBNError
 from dbn.pictures import rows_picture
 from dbn.project.plan import PreparePlan
-from dbn.project.stage import Stage, project_root, run_stage
+from dbn.project.stage import Stage, run_stage
 from dbn.store.datasets import load_table, save_dataset
 from dbn.store.records import Run
 
@@ -24,7 +25,7 @@ def prepare_data(stage: Stage, plan: PreparePlan) -> Run:
     if plan.data.task == "recommend":
         data = prepare_likes(plan.data)
     else:
-        data = prepare(read_source(plan.data, project_root() / ".downloads"), plan.data)
+        data = prepare(read_source(Source(**plan.data.model_dump())), plan.data)
     save_dataset(stage.out, info := data.info, data.rows, data.targets, data.groups)
     if last_changes(source) != before:  # DVC would take the old rows for the new file's
         raise DBNError(f"{source} changed while it was being read. Run `dvc repro` again.")

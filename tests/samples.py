@@ -8,9 +8,10 @@ import pandas as pd
 from dbn.compute.devices import CPU
 from dbn.data.dataset import Dataset
 from dbn.data.prepare import prepare
-from dbn.data.source import read_source
+from dbn.data.readers.base import Source
+from dbn.data.readers.source import read_source
 from dbn.finetune.trainer import resolve_dropout
-from dbn.settings import DataSettings, FinetuneSettings
+from dbn.settings import FinetuneSettings
 from dbn.study.arms import Arm
 from dbn.study.scoring import Problem
 
@@ -32,9 +33,10 @@ def customers(rows=120, seed=0, classes=("stays", "leaves")):
     )
 
 
-def prepared(source, downloads=None, **settings):
-    settings = DataSettings(source=str(source), **settings)
-    result = prepare(read_source(settings, downloads), settings)
+def prepared(source, **settings):
+    kind = {"classify": "classes", "regress": "amounts"}.get(settings.get("task"), "unknown")
+    settings = Source(source=str(source), labels_are=kind, **settings)
+    result = prepare(read_source(settings), settings)
     rows = np.concatenate(list(result.rows))
     return Dataset(result.info, rows, result.targets, result.groups)
 

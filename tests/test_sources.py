@@ -10,7 +10,7 @@ import yaml
 from PIL import Image
 from samples import REPOSITORY, idx_bytes, notes, prepared
 
-from dbn.data.inputs import read_inputs
+from dbn.data.readers.source import read_inputs
 from dbn.errors import DBNError
 
 INK = 255 * (np.random.default_rng(0).random((80, 5, 4)) < 0.3).astype(np.uint8)
@@ -36,7 +36,8 @@ def assert_official_test_set(dataset):
 
 
 @pytest.fixture
-def mirror(tmp_path):
+def mirror(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     (served := tmp_path / "served").mkdir()
     for name, content in IDX_FILES.items():
         (served / f"{name}.gz").write_bytes(gzip.compress(content))
@@ -58,11 +59,11 @@ def card_with(name, changes, folder):
 def test_a_named_set_is_downloaded_once(name, mirror, tmp_path):
     served, changes = mirror
     card = card_with(name, changes, tmp_path)
-    assert_official_test_set(prepared(card, tmp_path / "downloads"))
+    assert_official_test_set(prepared(card))
     assert_official_test_set(prepared(served))
     for path in served.iterdir():
         path.unlink()
-    assert_official_test_set(prepared(card, tmp_path / "downloads"))
+    assert_official_test_set(prepared(card))
 
 
 @pytest.mark.parametrize("fault", ["missing", "altered"])
@@ -70,12 +71,12 @@ def test_a_failed_download_says_where_to_put_the_files(fault, mirror, tmp_path):
     served, changes = mirror
     victim = served / "t10k-images-idx3-ubyte.gz"
     victim.unlink() if fault == "missing" else victim.write_bytes(b"<html>")
-    card, folder = card_with("mnist", changes, tmp_path), tmp_path / "downloads/MNIST/raw"
+    card, folder = card_with("mnist", changes, tmp_path), tmp_path / ".downloads/MNIST/raw"
     with pytest.raises(DBNError, match=f"unpack them into {folder}"):
-        prepared(card, tmp_path / "downloads")
+        prepared(card)
     for name, content in IDX_FILES.items():
         (folder / name).write_bytes(content)
-    assert_official_test_set(prepared(card, tmp_path / "downloads"))
+    assert_official_test_set(prepared(card))
 
 
 @pytest.mark.parametrize("suffix", ["", ".gz"])

@@ -46,6 +46,7 @@ class DataSettings(Settings):
     """How a source becomes rows."""
 
     source: str
+    format: str = "auto"
     target: Column | None = None
     task: TaskName | Auto = "auto"
     header: bool | Auto = "auto"
@@ -67,7 +68,7 @@ class DataSettings(Settings):
     @model_validator(mode="after")
     def _suits_the_task(self) -> Self:
         for_ratings = {"user", "item", "liked", "min_likes"}
-        shared = {"source", "target", "task", "header", "validation", "test"}
+        shared = {"source", "format", "target", "task", "header", "validation", "test"}
         recommends, fields = self.task == "recommend", type(self).model_fields
         for key in sorted(set(fields) - for_ratings - shared if recommends else for_ratings):
             if getattr(self, key) != fields[key].default:

@@ -9,8 +9,8 @@ from dbn import console
 from dbn.cli import output
 from dbn.cli.output import TABLE_SUFFIXES, require_writable
 from dbn.data.encoding.encoder import ArrayEncoder, LikesEncoder, TableEncoder
-from dbn.data.inputs import read_inputs
 from dbn.data.raw import RawData, chunks
+from dbn.data.readers.source import read_inputs
 from dbn.data.tables import cells
 from dbn.errors import DBNError
 from dbn.models.belief import Belief

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from dbn import console
 from dbn.cli.apply import load_predictor
 from dbn.data.encoding.encoder import LikesEncoder
-from dbn.data.inputs import read_inputs
 from dbn.data.readers.ratings import LIKED
+from dbn.data.readers.source import read_inputs
 from dbn.errors import DBNError
 from dbn.project.params import read_params
 

@@ -8,8 +8,9 @@ from scipy.sparse import csr_array, vstack
 
 from dbn.data.dataset import DataInfo, Dataset
 from dbn.data.encoding.encoder import LikesEncoder
-from dbn.data.readers.ratings import LIKED, find_columns, histories, read_ratings
-from dbn.data.source import reading
+from dbn.data.readers.base import Source
+from dbn.data.readers.ratings import LIKED, find_columns, histories
+from dbn.data.readers.source import read_source
 from dbn.data.target import Target
 from dbn.errors import DBNError
 from dbn.settings import MAX_UNITS, DataSettings
@@ -23,10 +24,9 @@ def prepare_likes(settings: DataSettings) -> Dataset:
     A row holds the likes that a model may see. Its target marks the likes to be found with 1, and
     for scoring marks those of the row itself with -1.
     """
-    path, notes = Path(settings.source), list[str]()
-    with reading(path):
-        columns = find_columns(settings)
-        marked = read_ratings(path, columns, notes)
+    path = Path(settings.source)
+    raw = read_source(Source.model_validate(settings.model_dump() | {"format": "ratings"}))
+    marked, notes, columns = raw.features, raw.notes, find_columns(settings)
     likes = marked[marked["mark"] == LIKED]
     liked = len(likes)
     for key in ("item", "user"):

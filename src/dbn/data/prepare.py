@@ -212,6 +212,7 @@ def _fit_encoder(
         units = settings.units if settings.binarize == "none" else "bernoulli"
         encoder = ArrayEncoder.fit(raw.features, train, units)
         encoder.threshold = settings.binarize == "threshold"
+    encoder.format = settings.format
     if encoder.width > MAX_UNITS:
         raise DBNError(
             f"A row needs {encoder.width:,} units, over the limit of {MAX_UNITS:,}. Use fewer "

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 TRAIN, VALIDATION, TEST = 0, 1, 2
 PART_NAMES = ("train", "validation", "test")
 UNLABELLED = ""
+UNLABELLED_NAMES = ("unlabelled", "unlabeled")
 
 _CHUNK_CELLS = 4_000_000
 
@@ -36,10 +37,10 @@ class RawData:
     notes: list[str] = field(default_factory=list)
 
     @classmethod
-    def of(cls, features: Any, labels: Texts | None = None, **details: Any) -> "RawData":
+    def of(cls, features: Any, labels: Any = None, **details: Any) -> "RawData":
+        """An array of rows or images, with a text label for each: "" for none."""
         rows = features.shape[0]
-        if labels is None:
-            labels = np.full(rows, UNLABELLED, dtype=object)
+        labels = np.array([UNLABELLED] * rows if labels is None else labels, dtype=object)
         return cls(features, labels, np.full(rows, TRAIN, np.int8), **details)
 
 
@@ -55,7 +56,8 @@ class Stacked:
     def __len__(self) -> int:
         return int(self.shape[0])
 
-    def __getitem__(self, index: NDArray[np.intp]) -> NDArray[Any]:
+    def __getitem__(self, wanted: NDArray[np.intp] | slice) -> NDArray[Any]:
+        index = np.arange(len(self))[wanted] if isinstance(wanted, slice) else wanted
         rows = np.empty((len(index), *self.shape[1:]), self.dtype)
         for array, start in zip(self.arrays, self.starts, strict=False):
             inside = (index >= start) & (index < start + len(array))

@@ -3,7 +3,6 @@
 import atexit
 import gc
 import hashlib
-import os
 import shutil
 import sys
 import time
@@ -19,6 +18,7 @@ from dbn import console
 from dbn.errors import DBNError
 from dbn.project import launch
 from dbn.project.plan import Plan, output_of, with_code
+from dbn.registry import project_root
 from dbn.settings import DistributedSettings
 from dbn.store import files
 from dbn.store.records import RECORD, Record, Run, read_record, record_key
@@ -30,11 +30,6 @@ if TYPE_CHECKING:
 SCRATCH = Path(".scratch")
 
 SomePlan = TypeVar("SomePlan", bound=Plan)
-
-
-def project_root() -> Path:
-    """The real project, also from the temporary copy that an experiment runs in."""
-    return Path(os.environ.get("DVC_ROOT", ".")).resolve()
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field
 from dbn.data import raw
 from dbn.data.encoding.columns import Category, Gap, Number
 from dbn.data.encoding.scaler import Floats, NumberUnits, Scaler
+from dbn.data.tables import cells
 from dbn.errors import DBNError
 from dbn.settings import Auto, UnitKind
 
@@ -24,6 +25,7 @@ class ArrayEncoder(BaseModel):
     shape: tuple[int, ...]
     scaler: Scaler
     threshold: bool = False
+    format: str = "auto"
 
     @classmethod
     def fit(
@@ -60,6 +62,17 @@ class ArrayEncoder(BaseModel):
         low, high = self.scaler.range
         return self.scaler.units == "bernoulli" and 0 <= low <= high <= 1 and not self.threshold
 
+    @property
+    def takes(self) -> str:
+        return f"rows of shape {self.shape}, as in a .npy or .npz file"
+
+    def doubts(self, rows: Any) -> list[str]:
+        """What the user should check in new rows."""
+        (low, high), sample = self.scaler.range, next(raw.chunks(rows, cells=_CACHED_CELLS))
+        far = np.abs(sample.astype(float) - (low + high) / 2) > 2 * (high - low)
+        doubt = f"The input has values far outside the training range, {low:g} to {high:g}."
+        return [doubt] if far.mean() > 0.05 else []
+
     def known(self, rows: Any) -> NDArray[np.bool_]:
         return ~np.isnan(self._checked(rows))
 
@@ -95,6 +108,10 @@ class LikesEncoder(ArrayEncoder):
     items: list[str]
     columns: RatingColumns
 
+    @property
+    def takes(self) -> str:
+        return "a table of ratings, as in a CSV file"
+
     @classmethod
     def of(cls, items: list[str], columns: RatingColumns) -> Self:
         zeros, ones = [0.0] * len(items), [1.0] * len(items)
@@ -113,6 +130,8 @@ class TableEncoder(BaseModel):
     columns: list[Annotated[Number | Category | Gap, Field(discriminator="kind")]]
     headerless: list[list[str]] = []
     image_shape: None = None
+    format: str = "auto"
+    takes: ClassVar[str] = "a table, as in a CSV file"
 
     @property
     def width(self) -> int:
@@ -129,6 +148,15 @@ class TableEncoder(BaseModel):
     @property
     def number_names(self) -> list[str]:
         return [column.name for column in self.columns if isinstance(column, Number)]
+
+    def doubts(self, table: Any) -> list[str]:
+        return [
+            f"Column {column.name!r} has {len(new)} value(s) that training did not, such as "
+            f"{min(new)!r}. They are taken as unknown."
+            for column in self.columns
+            if isinstance(column, Category) and column.name in table
+            if (new := set(cells.as_levels(table[column.name])) - {"", *column.levels})
+        ]
 
     def known(self, table: Any) -> NDArray[np.bool_]:
         """Which units stand for a cell that is present."""

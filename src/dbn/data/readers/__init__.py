@@ -1,1 +1,11 @@
 """One reader for each kind of source."""
+
+# In the order in which they are asked whether they recognise a path.
+READERS = {
+    "card": "dbn.data.readers.cards:Cards",
+    "idx": "dbn.data.readers.idx:IDX",
+    "arrays": "dbn.data.readers.arrays:Arrays",
+    "table": "dbn.data.readers.tables:Tables",
+    "images": "dbn.data.readers.images:Images",
+    "ratings": "dbn.data.readers.ratings:Ratings",
+}

@@ -7,36 +7,42 @@ import numpy as np
 import pandas as pd
 
 from dbn.data.raw import UNLABELLED, RawData, Texts, marked_unlabelled
+from dbn.data.readers.base import Reader, Source
 from dbn.data.tables import cells
 from dbn.errors import DBNError
 from dbn.settings import MAX_UNITS, Column
 
-SUFFIXES = (".npy", ".npz")
 _FEATURE_KEYS = ("x", "images", "features", "data")
 _LABEL_KEYS = ("y", "labels", "target")
 _MOST_INTEGER_CLASSES = 100
 
 
-def read_arrays(
-    path: Path, target: Column | None = None, in_folder: bool = False, amounts: bool = False
-) -> RawData:
-    """Only `in_folder` may labels lie in a second file: DVC watches nothing outside the source."""
-    if path.suffix.lower() == ".npz":
-        features, labels = _from_archive(path, target)
-    else:
-        features, beside = np.load(path, mmap_mode="r"), _labels_file(path)
-        labels = np.load(beside) if in_folder and beside.exists() else None
-    if isinstance(target, int):
-        if labels is not None:
-            raise DBNError(f"data.target: {path} has labels of its own. Set it to null.")
-        if features.ndim != 2 or not -features.shape[1] <= target < features.shape[1]:
-            raise DBNError(f"data.target: {path} of shape {features.shape} has no column {target}.")
-        ends = {0: features[:, 1:], features.shape[1] - 1: features[:, :-1]}  # these stay mapped
-        labels, rest = features[:, target], ends.get(target % features.shape[1])
-        features = np.delete(features, target, axis=1) if rest is None else rest
-    elif target is not None and labels is None:
-        raise DBNError(f"data.target: {path} has no named columns. Give a position instead.")
-    return from_arrays(features, labels, path, amounts)
+class Arrays(Reader):
+    def recognises(self, path: Path) -> bool:
+        return path.suffix.lower() in (".npy", ".npz") or (path / "features.npy").is_file()
+
+    def read(self, path: Path, source: Source) -> RawData:
+        path, target = path / "features.npy" if path.is_dir() else path, source.target
+        if path.suffix.lower() == ".npz":
+            features, labels = _from_archive(path, target)
+        else:
+            features, beside = np.load(path, mmap_mode="r"), _labels_file(path)
+            # DVC watches nothing outside the source, so only a folder has a file of labels.
+            labels = np.load(beside) if Path(source.source).is_dir() and beside.exists() else None
+        if isinstance(target, int):
+            if labels is not None:
+                raise DBNError(f"data.target: {path} has labels of its own. Set it to null.")
+            if features.ndim != 2 or not -(width := features.shape[1]) <= target < width:
+                raise DBNError(f"data.target: {path}, {features.shape}, has no column {target}.")
+            ends = {0: features[:, 1:], width - 1: features[:, :-1]}  # these stay mapped
+            labels, rest = features[:, target], ends.get(target % width)
+            features = np.delete(features, target, axis=1) if rest is None else rest
+        elif target is not None and labels is None:
+            raise DBNError(f"data.target: {path} has no named columns. Give a position instead.")
+        return from_arrays(features, labels, path, source.labels_are == "amounts")
+
+    def read_new(self, path: Path, encoder: Any, as_written: bool = False) -> RawData:
+        return RawData.of(super().read_new(path, encoder).features)
 
 
 def _labels_file(path: Path) -> Path:

@@ -9,23 +9,35 @@ import numpy as np
 
 from dbn.data.raw import TEST, TRAIN, RawData
 from dbn.data.readers.arrays import from_arrays
+from dbn.data.readers.base import Reader, Source, joined
 from dbn.errors import DBNError
 
 _UNSIGNED_BYTES = b"\0\0\x08"
 _BEST_GZIP_RATIO = 1032
 
 
-def image_files(folder: Path) -> dict[int, Path]:
+class IDX(Reader):
+    def recognises(self, path: Path) -> bool:
+        return TRAIN in _image_files(path) if path.is_dir() else "idx3-ubyte" in path.name
+
+    def read(self, path: Path, source: Source) -> RawData:
+        files, pieces = _image_files(path) if path.is_dir() else {TRAIN: path}, []
+        for part, images in sorted(files.items()):
+            name = images.name.replace("images", "labels").replace("idx3", "idx1")
+            if not (labels := images.with_name(name)).exists():
+                raise DBNError(f"{images} has no labels beside it. Add {name}.")
+            pieces.append(from_arrays(read_idx(images), read_idx(labels), images))
+            pieces[-1].parts[:] = part
+        return joined(pieces, [files[part] for part in sorted(files)])[0]
+
+    def read_new(self, path: Path, encoder: Any, as_written: bool = False) -> RawData:
+        return from_arrays(read_idx(path), None, path)
+
+
+def _image_files(folder: Path) -> dict[int, Path]:
     """The folder's image file for each part; an unpacked one is preferred to its archive."""
     files = sorted(filter(Path.is_file, folder.glob("*images?idx3-ubyte*")), reverse=True)
     return {TRAIN if "train" in file.name else TEST: file for file in files}
-
-
-def read_idx_pair(images: Path) -> RawData:
-    labels = images.with_name(images.name.replace("images", "labels").replace("idx3", "idx1"))
-    if not labels.exists():
-        raise DBNError(f"{images} has no labels beside it. Add {labels.name}.")
-    return from_arrays(read_idx(images), read_idx(labels), images)
 
 
 def read_idx(path: Path) -> Any:

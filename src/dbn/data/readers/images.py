@@ -7,16 +7,35 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageOps
 
-from dbn.data.raw import UNLABELLED, RawData
+from dbn.data.raw import UNLABELLED, UNLABELLED_NAMES, RawData
+from dbn.data.readers.base import Reader, Source
 from dbn.errors import DBNError
 from dbn.settings import MAX_UNITS
 
-UNLABELLED_NAMES = ("unlabelled", "unlabeled")
 _LARGEST_NATIVE_SIDE = 64
 _FALLBACK_SIDE = 32
 
 
-def image_paths(source: Path) -> list[Path]:
+class Images(Reader):
+    shape: tuple[int, ...] | None = None  # the first part decides it
+
+    def recognises(self, path: Path) -> bool:
+        return bool(_image_paths(path))
+
+    def read(self, path: Path, source: Source) -> RawData:
+        self.shape = self.shape or _shape_for(_image_paths(path), source.image_size, source.colour)
+        return _read_images(path, self.shape)
+
+    def read_new(self, path: Path, encoder: Any, as_written: bool = False) -> RawData:
+        if encoder.image_shape is None:
+            raise DBNError(f"The model takes no images. Give it {encoder.takes}.")
+        raw = _read_images(path, encoder.image_shape)
+        if 0 <= encoder.scaler.range[0] <= encoder.scaler.range[1] <= 1:
+            raw.features = raw.features / np.float32(255)
+        return raw
+
+
+def _image_paths(source: Path) -> list[Path]:
     from torchvision.datasets.folder import is_image_file
 
     if source.is_file():
@@ -29,7 +48,7 @@ def image_paths(source: Path) -> list[Path]:
     ]
 
 
-def choose_shape(paths: list[Path], size: int | None, colour: bool) -> tuple[int, ...]:
+def _shape_for(paths: list[Path], size: int | None, colour: bool) -> tuple[int, ...]:
     """Small images of one size keep it; others become 32 x 32 unless a size is given."""
     if size is None:
         sizes = {_open(path).size for path in paths[:100]}
@@ -44,8 +63,8 @@ def choose_shape(paths: list[Path], size: int | None, colour: bool) -> tuple[int
     return (height, width, 3) if colour else (height, width)
 
 
-def read_images(source: Path, shape: tuple[int, ...]) -> RawData:
-    paths = image_paths(source)
+def _read_images(source: Path, shape: tuple[int, ...]) -> RawData:
+    paths = _image_paths(source)
     if not paths:
         raise DBNError(f"{source} holds no images. Give a folder of PNG or JPEG files.")
     names = [path.relative_to(source if source.is_dir() else source.parent) for path in paths]
@@ -53,7 +72,7 @@ def read_images(source: Path, shape: tuple[int, ...]) -> RawData:
     labels = [UNLABELLED if label.lower() in UNLABELLED_NAMES else label for label in classes]
     return RawData.of(
         np.stack([_pixels(path, shape) for path in paths]),
-        np.array(labels, dtype=object),
+        labels,
         labels_are_classes=True,
         names={"file": [name.as_posix() for name in names]},
     )

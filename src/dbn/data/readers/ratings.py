@@ -11,6 +11,7 @@ from dbn.data.encoding import schema
 from dbn.data.encoding.encoder import RatingColumns
 from dbn.data.raw import RawData
 from dbn.data.readers import tables
+from dbn.data.readers.base import Reader, Source
 from dbn.data.tables import cells
 from dbn.data.tables.decimals import with_decimal_points
 from dbn.data.tables.delimited import Hints
@@ -18,6 +19,21 @@ from dbn.errors import DBNError
 from dbn.settings import DataSettings
 
 LIKED, ONLY_SEEN = 1, -1
+
+
+class Ratings(Reader):
+    serves = "likes"
+
+    def recognises(self, path: Path) -> bool:
+        return tables.Tables().recognises(path)
+
+    def read(self, path: Path, source: Source) -> RawData:
+        """A frame of `user`, `item` and `mark`, which is LIKED or ONLY_SEEN."""
+        notes: list[str] = []
+        return RawData.of(_read_marks(path, find_columns(source), notes), notes=notes)
+
+    def read_new(self, path: Path, encoder: Any, as_written: bool = False) -> RawData:
+        return histories(_read_marks(path, encoder.columns, []), encoder.items)
 
 
 def find_columns(settings: DataSettings) -> RatingColumns:
@@ -37,8 +53,7 @@ def find_columns(settings: DataSettings) -> RatingColumns:
     )
 
 
-def read_ratings(path: Path, columns: RatingColumns, notes: list[str]) -> Any:
-    """A frame of `user`, `item` and `mark`, which is LIKED or ONLY_SEEN."""
+def _read_marks(path: Path, columns: RatingColumns, notes: list[str]) -> Any:
     hints = Hints(False if columns.headerless else "auto", set(columns.names), notes=notes)
     return marks(pd.concat(_blocks(path, hints)), columns, notes)
 
@@ -79,6 +94,6 @@ def histories(marked: Any, items: list[str]) -> RawData:
 
 
 def _blocks(path: Path, hints: Hints) -> Any:
-    if not tables.is_table_file(path):
+    if not Ratings().recognises(path):
         raise DBNError(f"{path} is no table of ratings. Give a CSV, TSV or Parquet file.")
     return tables.read_blocks(path, hints)

@@ -9,20 +9,40 @@ import pandas as pd
 from pyarrow import parquet
 
 from dbn.data.encoding import schema
+from dbn.data.encoding.encoder import TableEncoder
 from dbn.data.raw import UNLABELLED, RawData, Texts
+from dbn.data.readers.base import Reader, Source
 from dbn.data.tables import cells
 from dbn.data.tables.decimals import with_decimal_points
 from dbn.data.tables.delimited import Hints, read_delimited
 from dbn.data.tables.spill import gather
 from dbn.errors import DBNError
-from dbn.settings import DataSettings
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".data", ".parquet")
 _PARQUET_BLOCK_CELLS = 8_000_000
 
 
-def is_table_file(path: Path) -> bool:
-    return path.name.lower().removesuffix(".gz").endswith(SUFFIXES)
+class Tables(Reader):
+    serves = "table"
+
+    def recognises(self, path: Path) -> bool:
+        return path.name.lower().removesuffix(".gz").endswith(SUFFIXES)
+
+    def read(self, path: Path, source: Source) -> RawData:
+        return _read_tables([path], source)[0]
+
+    def read_parts(self, paths: list[Path], source: Source) -> tuple[RawData, list[int]]:
+        return _read_tables(paths, source)
+
+    def read_new(self, path: Path, encoder: Any, as_written: bool = False) -> RawData:
+        hints = Hints(False if encoder.headerless else "auto", set(encoder.names), as_written)
+        blocks = (
+            with_decimal_points(_named_by_width(block, encoder, path), encoder.number_names)
+            for block in read_blocks(path, hints)
+        )
+        table = gather(blocks, [] if as_written else encoder.number_names)
+        notes = [note for note in hints.notes if "no header" not in note or not encoder.headerless]
+        return RawData.of(table, notes=notes)
 
 
 def read_blocks(path: Path, hints: Hints) -> Iterator[Any]:
@@ -40,7 +60,7 @@ def read_blocks(path: Path, hints: Hints) -> Iterator[Any]:
         yield block
 
 
-def read_tables(paths: list[Path], settings: DataSettings) -> tuple[RawData, list[int]]:
+def _read_tables(paths: list[Path], settings: Source) -> tuple[RawData, list[int]]:
     """The files end to end, and how many rows each gave. The first one decides the columns."""
     notes: list[str] = []
     known = {settings.target} if isinstance(settings.target, str) else set()
@@ -62,7 +82,7 @@ def read_tables(paths: list[Path], settings: DataSettings) -> tuple[RawData, lis
                 yield block
 
     numbers = [n for n in features if n not in categorical and cells.holds_numbers(first[n])]
-    amounts = [*numbers, *({target} - {None, *categorical} if settings.task != "classify" else ())]
+    amounts = numbers + [target] * (target not in categorical and settings.labels_are != "classes")
     every = itertools.chain([first], blocks, later_parts())
     pointed = (with_decimal_points(block, map(str, amounts)) for block in every)
     table = gather(pointed, numbers, schema.OR_CATEGORICAL)
@@ -84,18 +104,31 @@ def read_tables(paths: list[Path], settings: DataSettings) -> tuple[RawData, lis
     return raw, [int((files == str(path)).sum()) for path in paths]
 
 
-def _labels(column: Any, categorical: bool, settings: DataSettings, notes: list[str]) -> Texts:
+def _labels(column: Any, categorical: bool, settings: Source, notes: list[str]) -> Texts:
     text = cells.as_text(column)
     amounts = cells.holds_numbers(column) and not (categorical or text.str.match(cells.CODE).any())
     present = cells.as_levels(column)
-    if settings.task == "regress" or (
-        amounts and settings.task == "auto" and present.nunique() > 3
-    ):
+    measured = settings.labels_are == "amounts"
+    if measured or (amounts and settings.task == "auto" and present.nunique() > 3):
         cells.as_numbers(column, "; if the labels are classes, set data.task: classify")
-    if settings.task == "regress" or (amounts and present[present != ""].nunique() > 1):
+    if measured or (amounts and present[present != ""].nunique() > 1):
         text = text.mask(present == "", UNLABELLED)
         text = present if present.nunique() < text.nunique() else text  # 1 and 1.0 are one label
     elif doubtful := sorted(set(text[text.str.lower().isin(cells.MISSING)]) - {UNLABELLED, "?"}):
         notes.append(f"Warning: {doubtful[0]!r} is taken as a class. For no label, leave it empty.")
     labels: Texts = text.mask(text == "?", UNLABELLED).to_numpy(object)
     return labels
+
+
+def _named_by_width(block: Any, encoder: TableEncoder, path: Path) -> Any:
+    """Without a header, only its width tells whether a file has the target column."""
+    by_position = all(name.removeprefix("column_").isdecimal() for name in block.columns)
+    if not (encoder.headerless and by_position):
+        return block
+    for names in encoder.headerless:
+        if len(names) == block.shape[1]:
+            return block.set_axis(names, axis=1)
+    raise DBNError(
+        f"{path} has {block.shape[1]} columns. Give the {len(encoder.headerless[0])} that the "
+        "training file had, in their order; only the target may be left out."
+    )

@@ -1,0 +1,64 @@
+"""What a reader is."""
+
+from abc import ABC, abstractmethod
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from dbn.data.raw import RawData, Stacked
+from dbn.errors import DBNError
+from dbn.settings import DataSettings
+
+LabelKind = Literal["classes", "amounts", "unknown"]
+
+
+class Source(DataSettings):
+    """The `data` section of params.yaml, and what the task takes the labels to be."""
+
+    labels_are: LabelKind = "unknown"
+
+
+class Reader(ABC):
+    """Turns one kind of file or folder into raw rows, at training and at predict time alike."""
+
+    serves = "array"  # the kind of encoder whose models can take these rows
+
+    @abstractmethod
+    def recognises(self, path: Path) -> bool:
+        """Whether this is a file or folder of the reader's kind."""
+
+    @abstractmethod
+    def read(self, path: Path, source: Source) -> RawData:
+        """Its rows, with their labels if it has any. `source` has the `data` keys of the params."""
+
+    def read_parts(self, paths: list[Path], source: Source) -> tuple[RawData, list[int]]:
+        """Several paths end to end, and how many rows each gave."""
+        for key in ("drop", "categorical", "group"):
+            if getattr(source, key) not in (None, []):
+                raise DBNError(
+                    f"data.{key} names columns of a table, which {paths[0]} is not. Remove it."
+                )
+        return joined([self.read(path, source) for path in paths], paths)
+
+    def read_new(self, path: Path, encoder: Any, as_written: bool = False) -> RawData:
+        """Rows for a trained model. `as_written` asks that nothing be converted."""
+        return self.read(path, Source(source=str(path)))
+
+
+def joined(pieces: list[RawData], paths: list[Path]) -> tuple[RawData, list[int]]:
+    shapes = [piece.features.shape[1:] for piece in pieces]
+    for shape, path in zip(shapes, paths, strict=True):
+        if shape != shapes[0]:
+            raise DBNError(
+                f"{path} has rows of shape {shape}, {paths[0]} of {shapes[0]}. Make them match."
+            )
+    whole = replace(
+        pieces[0],
+        features=Stacked([piece.features for piece in pieces]),
+        labels=np.concatenate([piece.labels for piece in pieces]),
+        parts=np.concatenate([piece.parts for piece in pieces]),
+        notes=[note for piece in pieces for note in piece.notes],
+    )
+    return whole, [len(piece.labels) for piece in pieces]
