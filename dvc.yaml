@@ -1,12 +1,14 @@
-# The stage graph. Edit params.yaml, not this file: it serves any depth and any data.
+# The stage graph. Edit params.yaml, not this file: it serves any depth, arms and data.
 vars:
   - code: src/dbn
+  - arms: {pretrained: {}, random: {}, random_relu: {}}  # params.yaml adds to these
 
 stages:
   plan:
     desc: Check the params, and give each stage the settings and code fingerprint it depends on.
     cmd: python pipeline/plan.py
     deps: [params.yaml, pipeline, "${code}"]
+    always_changed: false  # plan turns this on once the params name code of your own
     outs:
       - plan: {cache: false}
 
@@ -31,13 +33,25 @@ stages:
       deps: ["plan/pretrain@${key}.json", "artifacts/${item.input}"]
       outs: ["artifacts/${key}"]
 
+  start:
+    desc: Note which stack, if any, each arm starts from, so that a new stack spares the others.
+    cmd: python pipeline/start.py plan/start.json
+    deps: [plan/start.json, "artifacts/${top}"]
+    outs: [artifacts/_start]
+
   finetune:
-    foreach: {pretrained: "${top}", random: data, random_relu: data}
+    foreach: ${arms}
     do:
       desc: Train one arm by backprop, once for each seed.
       cmd: python pipeline/finetune.py plan/finetune@${key}.json
-      deps: ["plan/finetune@${key}.json", artifacts/data, "artifacts/${item}"]
+      deps: ["plan/finetune@${key}.json", artifacts/data, "artifacts/_start/${key}"]
       outs: ["results/${key}"]
+
+  probe:
+    desc: Measure what the stack knows before any fine-tuning.
+    cmd: python pipeline/probe.py plan/probe.json
+    deps: [plan/probe.json, artifacts/data, "artifacts/${top}"]
+    outs: [results/probe]
 
   generate:
     desc: Estimate likelihoods and draw samples.
@@ -48,16 +62,9 @@ stages:
   compare:
     desc: Compare the arms, and write the reports.
     cmd: python pipeline/compare.py plan/compare.json
-    deps:
-      - plan/compare.json
-      - artifacts/data
-      - results/pretrained
-      - results/random
-      - results/random_relu
-      - results/reference
-      - results/generate
+    deps: [plan/compare.json, artifacts/data, results]
     outs:
-      - results/compare
+      - artifacts/_compare
       - reports/index.html: {cache: false}
       - reports/README.md: {cache: false}
       - reports/curves.png: {cache: false}
@@ -71,3 +78,4 @@ plots:
       x: epoch
       y: {reports/curves.csv: [pretrained, random, random_relu]}
       y_label: mean over seeds
+  - reports/curves.png

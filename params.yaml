@@ -23,10 +23,10 @@ finetune:                      # for every arm
   epochs: 20
   seeds: 5
 
-arms:                          # an arm may override any key of `finetune`
-  pretrained: {learning_rate: 0.008, dropout: 0.0}
-  random: {learning_rate: 0.016, dropout: 0.0}
-  random_relu: {learning_rate: 0.002, dropout: 0.0}
+arms:                          # any number; each may override any key of `finetune`
+  pretrained: {start: pretrained, learning_rate: 0.008, dropout: 0.0}
+  random: {start: random, learning_rate: 0.016, dropout: 0.0}
+  random_relu: {start: random_relu, learning_rate: 0.002, dropout: 0.0}
 
-generate:                      # quick; use 10,000 steps or more for a likelihood to publish
+generate:                      # or false. Use 10,000 steps or more for a likelihood to publish
   ais_steps: 500

@@ -7,13 +7,13 @@ from typing import Any
 
 from dbn.compute.devices import Compute
 from dbn.compute.rows import Rows
-from dbn.project.plan import output_of
+from dbn.models.belief import Belief
+from dbn.project.graph import output_of
 from dbn.rbm.health import DEAD_BELOW_STD
 from dbn.settings import LayerShape, RBMSettings
-from dbn.stack.model import train_greedily
 from dbn.store.datasets import load_dataset
 
-SHAPES = [LayerShape(hidden=hidden) for hidden in (500, 500, 2000)]
+SHAPES = {f"rbm{n}": LayerShape(hidden=size) for n, size in enumerate((500, 500, 2000), 1)}
 CLASSIC = {"learning_rate": 0.1, "schedule": "constant", "centre": False, "sparsity_target": None}
 RECIPES: dict[str, dict[str, Any]] = {
     "classic": CLASSIC,
@@ -24,9 +24,9 @@ RECIPES: dict[str, dict[str, Any]] = {
 
 if __name__ == "__main__":
     dataset = load_dataset(output_of("prepare"))
-    rows, layout = Rows.of(dataset.rows[dataset.info.train]), dataset.info.encoder.layout
+    rows, empty = Rows.of(dataset.rows[dataset.info.train]), Belief(dataset.info.encoder)
     for name, changes in RECIPES.items():
-        stack = train_greedily(rows, layout, SHAPES, RBMSettings(**changes), 0, Compute.resolve())
+        stack = empty.pretrained(rows, SHAPES, RBMSettings(**changes), 0, Compute.resolve()).stack
         top = stack.up(rows.take(slice(None)))
         dead = top.std(0) < DEAD_BELOW_STD
         always_off = dead & (top.mean(0) < 0.5)

@@ -13,10 +13,14 @@ from trainers import digits
 
 from dbn.compute.devices import Compute
 from dbn.compute.rows import Rows
-from dbn.finetune.arms import random_network
-from dbn.finetune.tasks import Classify, Examples
+from dbn.data.encoding.encoder import ArrayEncoder
+from dbn.data.target import Target
+from dbn.finetune.objective import Examples
+from dbn.finetune.starts import network_for
 from dbn.finetune.trainer import Finetuner
-from dbn.settings import FinetuneSettings, LayerShape
+from dbn.settings import FinetuneSettings
+from dbn.stack.model import Stack
+from dbn.tasks.base import task_for
 
 SIZES, DROPOUT, ROUNDS = (784, 500, 500, 1000), 0.2, 9
 
@@ -38,8 +42,8 @@ def plain(pixels: Any, labels: Any) -> Callable[[], object]:
 
 
 def ours(pixels: Any, labels: Any, compute: Compute) -> Callable[[], object]:
-    task, shapes = Classify(10), [LayerShape(hidden=size) for size in SIZES[1:]]
-    network = random_network([("bernoulli", SIZES[0])], shapes, task, 0)
+    task = task_for(Target(task="classify", classes=list("0123456789")), ArrayEncoder.fit(pixels))
+    network = network_for("random", Stack(), [[("bernoulli", size)] for size in SIZES], task, 0)
     examples = Examples(Rows.of(pixels), Rows.of(labels[:, None]))
     settings = FinetuneSettings(dropout=DROPOUT, input_dropout=DROPOUT)
     tuner = Finetuner(network, task, (examples, None), settings, 0, compute)

@@ -14,10 +14,9 @@ from sklearn.metrics import pairwise_distances, roc_auc_score
 from dbn.compute.devices import Compute
 from dbn.compute.rows import Rows
 from dbn.models.belief import Belief
+from dbn.project.graph import output_of
 from dbn.project.params import read_params
-from dbn.project.plan import output_of
 from dbn.settings import LayerShape
-from dbn.stack.model import train_greedily
 from dbn.store.datasets import load_dataset
 
 COMPONENTS = 50
@@ -60,12 +59,12 @@ def main() -> None:
         )
 
     scoring_layers = params.chain(params.top)[:2]
-    shapes = [LayerShape(hidden=params.layers[name].hidden) for name in scoring_layers]
+    shapes = {name: LayerShape(hidden=params.layers[name].hidden) for name in scoring_layers}
     areas = {}
     for digit in range(10):
-        rest, layout = train[digits[info.train] != digit], info.encoder.layout
-        stack = train_greedily(Rows.of(rest), layout, shapes, params.rbm, 0, Compute.resolve())
-        scores = plausibilities(Belief(info.encoder, stack), rest, test)
+        rest, empty = train[digits[info.train] != digit], Belief(info.encoder)
+        belief = empty.pretrained(Rows.of(rest), shapes, params.rbm, 0, Compute.resolve())
+        scores = plausibilities(belief, rest, test)
         areas[digit] = {k: roc_auc_score(digits[info.test] != digit, v) for k, v in scores.items()}
     table = pd.DataFrame(areas)
     print("Area under the ROC curve, by the digit left out:")

@@ -8,7 +8,6 @@ import time
 from pathlib import Path
 
 from dbn.cli.scaffold import lay_out
-from dbn.project.plan import script_of
 
 
 def seconds(project: Path, *command: str) -> float:
@@ -33,7 +32,8 @@ def main(project: Path) -> None:
     lay_out(project, None)
     spent = repro(project)
     for stage, total in list(spent.items())[1:]:
-        imports = f"import runpy; runpy.run_path('{script_of(stage)}')"
+        kind = stage.partition("@")[0]
+        imports = "import dbn.pipeline" + f", dbn.stages.{kind}" * (kind not in ("plan", "start"))
         start_up = seconds(project, sys.executable, "-c", imports)
         print(f"{stage}: {total:.1f} s, start-up {start_up:.1f} s")
     again = seconds(project, "dvc", "repro")

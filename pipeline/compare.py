@@ -1,41 +1,5 @@
 """Compare the arms, and write the reports."""
 
-from pathlib import Path
+from dbn.pipeline import run
 
-from dbn.project.plan import ComparePlan, output_of
-from dbn.project.stage import Stage, run_stage
-from dbn.report.evidence import Evidence
-from dbn.report.pages import render
-from dbn.report.terminal import summary
-from dbn.settings import ARMS
-from dbn.store.files import write_bytes
-from dbn.store.records import Run
-
-REPORTS = Path("reports")
-FOR_GIT = ("index.html", "README.md", "comparison.json", "curves.csv", "curves.png", "features.png")
-
-
-def compare(stage: Stage, plan: ComparePlan) -> Run:
-    evidence = Evidence(output_of, ARMS, plan.labels, plan.seed)
-    REPORTS.mkdir(exist_ok=True)
-    for name, content in render(evidence).items():
-        write_bytes(stage.out / name, content)
-        if name in FOR_GIT:
-            write_bytes(REPORTS / name, content)
-
-    comparison = evidence.comparison
-    print(summary(comparison))
-    metrics = {}
-    for arm, result in comparison.arms.items():
-        metrics[f"{arm}.validation_{comparison.metric}"] = result.validation.mean
-        metrics[f"{arm}.test_{comparison.metric}"] = result.test.mean
-    for arm, difference in comparison.differences.items():
-        metrics |= {f"{arm}.difference_{end}": value for end, value in difference}
-    params = {
-        key: evidence.arms["pretrained"].params[key] for key in ("architecture", "parameters")
-    }
-    return Run(name="compare", params=params, metrics=metrics, notes=comparison.verdicts())
-
-
-if __name__ == "__main__":
-    run_stage(ComparePlan, compare)
+run("compare")

@@ -1,19 +1,19 @@
 """Made-up data, and the short way from a source to a prepared data set."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from dbn.compute.devices import CPU
-from dbn.data.dataset import Dataset
-from dbn.data.prepare import prepare
-from dbn.data.readers.base import Source
-from dbn.data.readers.source import read_source
-from dbn.finetune.trainer import resolve_dropout
-from dbn.settings import FinetuneSettings
-from dbn.study.arms import Arm
-from dbn.study.scoring import Problem
+from dbn.data.encoding.encoder import ArrayEncoder
+from dbn.data.target import Target
+from dbn.learners.arm import Arm
+from dbn.learners.evaluation import evaluate
+from dbn.settings import DataSettings, FinetuneSettings, LayerShape
+from dbn.stack.model import Stack, layouts
+from dbn.tasks.base import prepare_source, problem_of, task_for
 
 REPOSITORY = Path(__file__).parent.parent
 
@@ -34,11 +34,9 @@ def customers(rows=120, seed=0, classes=("stays", "leaves")):
 
 
 def prepared(source, **settings):
-    kind = {"classify": "classes", "regress": "amounts"}.get(settings.get("task"), "unknown")
-    settings = Source(source=str(source), labels_are=kind, **settings)
-    result = prepare(read_source(settings), settings)
-    rows = np.concatenate(list(result.rows))
-    return Dataset(result.info, rows, result.targets, result.groups)
+    data = prepare_source(DataSettings(source=str(source), **settings))
+    dense = isinstance(data.targets, np.ndarray)
+    return replace(data, rows=np.concatenate(list(data.rows), dtype=np.float32)) if dense else data
 
 
 def prepared_table(table, folder, **settings):
@@ -46,12 +44,27 @@ def prepared_table(table, folder, **settings):
     return prepared(folder / "table.csv", **{"target": "outcome"} | settings)
 
 
-def run_arm(start, dataset, budgets=("all",), **settings):
-    problem = Problem(dataset)
-    layout = dataset.info.encoder.layout
-    settings = resolve_dropout(FinetuneSettings(**settings), layout, problem.task)
-    arm = Arm("arm", start, problem, settings, CPU, lambda trainer, _: trainer.finish())
-    return arm.run(list(budgets), 0)
+def folds_of(dataset, labels="all", seed=0, stratified=False):
+    return problem_of(dataset, stratified)[0].folds(labels, seed)
+
+
+def task_named(name, classes=0, width=6, **target):
+    target = Target(task=name, classes=list(map(str, range(classes))), **target)
+    return task_for(target, ArrayEncoder.fit(np.eye(width)))
+
+
+def run_arm(start, dataset, budgets=("all",), hidden=8, stack=None, stratified=False, **settings):
+    settings, shape = FinetuneSettings(**settings), LayerShape(hidden=hidden)
+    chain = stack.layouts() if stack else layouts(dataset.info.encoder.layout, [shape])
+    arm, (problem, _) = (
+        Arm(start, stack or Stack(), chain, settings, CPU),
+        problem_of(dataset, stratified),
+    )
+    return evaluate("arm", arm, problem, list(budgets), range(settings.seeds))
+
+
+def weights_of(result):
+    return result.best.fitted.network.tensors()
 
 
 def notes(dataset):

@@ -3,7 +3,6 @@
 import json
 import subprocess
 import sys
-from functools import partial
 
 import numpy as np
 import onnxruntime
@@ -18,13 +17,9 @@ from dbn.cli.main import app
 from dbn.compute.devices import CPU
 from dbn.compute.rows import Rows
 from dbn.errors import DBNError
-from dbn.finetune.arms import pretrained_network
 from dbn.models.belief import Belief
 from dbn.models.predictor import Predictor
 from dbn.settings import LayerShape, RBMSettings
-from dbn.stack.model import train_greedily
-from dbn.store.descriptions import LayerInfo
-from dbn.study.scoring import Problem
 
 TABLE = customers(400, classes=("007", "NA"))
 TABLE.loc[::15, "spend"], TABLE.loc[::17, "plan"] = None, None
@@ -37,18 +32,14 @@ def dbn(*arguments):
 
 
 def train(dataset, root):
-    encoder, task = dataset.info.encoder, Problem(dataset).task
-    shapes = [LayerShape(hidden=size, units="bernoulli") for size in (24, 12)]
-    settings = RBMSettings(epochs=60, sparsity_target=None)
-    stack = train_greedily(Rows.of(dataset.rows), encoder.layout, shapes, settings, 0, CPU)
-    Belief(encoder, stack, [LayerInfo(name="rbm1"), LayerInfo(name="rbm2")]).save(
-        root / "results/generate"
-    )
-    start = partial(pretrained_network, stack, task)
-    network = run_arm(start, dataset, epochs=10, seeds=1, learning_rate=0.02).network
-    Predictor(encoder, dataset.info.target, network, ["rbm1", "rbm2"]).save(
-        root / "results/pretrained"
-    )
+    encoder, settings = dataset.info.encoder, RBMSettings(epochs=60, sparsity_target=None)
+    shapes = {f"rbm{n}": LayerShape(hidden=24 // n, units="bernoulli") for n in (1, 2)}
+    belief = Belief(encoder).pretrained(Rows.of(dataset.rows), shapes, settings, 0, CPU)
+    belief.save(root / "results/generate")
+    tuning = {"epochs": 10, "seeds": 1, "learning_rate": 0.02}
+    best = run_arm("pretrained", dataset, stack=belief.stack, **tuning).best
+    predictor = Predictor(encoder, best.task.target, best.fitted.network, list(shapes))
+    predictor.save(root / "results/pretrained")
     return root
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import psutil
 import pytest
 import torch
-from oracles import binary, patterns, same_tensors, trainer_for
+from oracles import patterns, same_tensors, trainer_for
 from projects import Project, kill_group, wait_for
 from samples import customers, prepared_table
 from scipy import sparse
@@ -16,10 +16,11 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from dbn.compute.devices import CPU, Compute
 from dbn.compute.rows import Rows
+from dbn.data.encoding.encoder import ArrayEncoder
 from dbn.data.tables import delimited
 from dbn.errors import DBNError, DivergenceError
+from dbn.models.belief import Belief
 from dbn.settings import LayerShape, RBMSettings
-from dbn.stack.model import train_greedily
 from dbn.store import checkpoints
 
 DATA, _ = patterns()
@@ -112,10 +113,12 @@ def test_memory_does_not_grow_as_rows_times_width():
     def largest(rows):
         settings, shapes = (
             RBMSettings(epochs=1, batch_size=500),
-            [LayerShape(hidden=n) for n in (300, 2)],
+            {str(n): LayerShape(hidden=n) for n in (300, 2)},
         )
         with LargestTensor() as watch:
-            train_greedily(Rows.of(patterns(rows)[0]), binary(6), shapes, settings, 0, CPU)
+            Belief(ArrayEncoder.fit(DATA)).pretrained(
+                Rows.of(patterns(rows)[0]), shapes, settings, 0, CPU
+            )
         return watch.cells
 
     assert largest(5000) == largest(20_000)

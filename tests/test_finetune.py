@@ -1,36 +1,42 @@
 import numpy as np
 import pytest
 import torch
-from oracles import binary, patterns, random_rbm, same_tensors
+from oracles import patterns, random_rbm, same_tensors
+from samples import task_named
 from sklearn.metrics import balanced_accuracy_score, root_mean_squared_error
 
 from dbn.compute.devices import CPU, Compute
 from dbn.compute.noise import Noise
 from dbn.compute.rows import Rows
-from dbn.finetune.arms import network_for, pretrained_network
 from dbn.finetune.network import Network
-from dbn.finetune.tasks import Classify, Examples, Reconstruct, Regress
-from dbn.finetune.trainer import Finetuner, row_losses
-from dbn.settings import FinetuneSettings, LayerShape
+from dbn.finetune.objective import Examples
+from dbn.finetune.starts import network_for
+from dbn.finetune.trainer import Finetuner
+from dbn.rbm.units.layout import make_units
+from dbn.settings import FinetuneSettings
 from dbn.stack.model import Stack
 from dbn.training.schedule import rate_factor
 
 DATA, CLASSES = patterns(90, flip=0.25)
 EXAMPLES = Examples(Rows.of(DATA), Rows.of(CLASSES[:, None]))
 STACK = Stack((random_rbm(6, 5), random_rbm(5, 4, seed=1)))
-SHAPES = [LayerShape(hidden=5), LayerShape(hidden=4)]
+TASK = task_named("classify", 3)
+
+
+def pretrained_network(stack, task, seed):
+    return network_for("pretrained", stack, stack.layouts(), task, seed)
 
 
 def tuner(arm="pretrained", validation=None, compute=CPU, **settings):
     settings = FinetuneSettings(**{"dropout": 0.0, "input_dropout": 0.0, "epochs": 3} | settings)
-    start = network_for(arm, STACK, binary(6), SHAPES, Classify(3), 0)
-    return Finetuner(start, Classify(3), (EXAMPLES, validation), settings, 0, compute)
+    start = network_for(arm, STACK, STACK.layouts(), TASK, 0)
+    return Finetuner(start, TASK, (EXAMPLES, validation), settings, 0, compute)
 
 
 @pytest.mark.parametrize("kind", ["bernoulli", "gaussian", "rectified", "softmax"])
 def test_before_fine_tuning_each_layer_gives_its_rbms_hidden_mean(kind):
     stack = Stack((random_rbm(6, [(kind, 5)]), random_rbm([(kind, 5)], 4)))
-    network, rows = pretrained_network(stack, Classify(3), 0), torch.tensor(DATA)
+    network, rows = pretrained_network(stack, TASK, 0), torch.tensor(DATA)
     for depth in (1, 2):
         torch.testing.assert_close(network.features(rows, depth), stack.lowest(depth).up(rows))
 
@@ -38,8 +44,9 @@ def test_before_fine_tuning_each_layer_gives_its_rbms_hidden_mean(kind):
 def test_the_unrolled_autoencoder_starts_as_the_stacks_reconstruction():
     layout = [("gaussian", 3), ("softmax", 3)]
     stack = Stack((random_rbm(layout, 5), random_rbm(5, [("gaussian", 2)])))
-    stack.layers[0].visible.parameters()[0].fill_(0.3)
-    task, rows = Reconstruct(layout), torch.tensor(DATA)
+    stack.layers[0].tensors()["variance0"].fill_(0.3)
+    task, rows = task_named("reconstruct"), torch.tensor(DATA)
+    task.units = make_units(layout)
     network = pretrained_network(stack, task, 0)
     torch.testing.assert_close(task.predict(network(rows)), stack.reconstruct(rows))
     torch.testing.assert_close(network.code(rows), stack.up(rows))
@@ -49,7 +56,7 @@ def test_training_matches_a_plain_torch_loop():
     ours = tuner(batch_size=90, schedule="constant", learning_rate=0.05, pretrained_rate=0.5)
     linears = [torch.nn.Linear(*shape) for shape in ((6, 5), (5, 4), (4, 3))]
     for linear, layer in zip(linears, ours.network.layers, strict=True):
-        linear.load_state_dict({"weight": layer.weight, "bias": layer.bias})
+        linear.load_state_dict(layer[0].state_dict())
     body = torch.nn.Sequential(linears[0], torch.nn.Sigmoid(), linears[1], torch.nn.Sigmoid())
     groups = [{"params": body.parameters(), "lr": 0.025}, {"params": linears[2].parameters()}]
     adam = torch.optim.AdamW(groups, lr=0.05, weight_decay=0.01)
@@ -60,7 +67,7 @@ def test_training_matches_a_plain_torch_loop():
         adam.step()
     ours.finish()
     for linear, layer in zip(linears, ours.best.layers, strict=True):
-        torch.testing.assert_close(layer.weight, linear.weight, atol=1e-4, rtol=0)
+        torch.testing.assert_close(layer[0].weight, linear.weight, atol=1e-4, rtol=0)
 
 
 def test_arms_share_their_batches_and_leave_the_stack_alone(monkeypatch):
@@ -84,30 +91,31 @@ def test_the_best_epoch_on_validation_is_kept():
     run.finish()
     scores = [epoch["validation"] for epoch in run.history]
     assert min(scores) < scores[-1]
-    assert float(row_losses(run.best, run.task, misleading).mean()) == min(scores)
+    assert run.task.score(run.best, misleading) == min(scores)
 
 
 @pytest.mark.parametrize("size", [1, 7, 90])
 def test_metrics_do_not_depend_on_the_batch_size(size):
-    network, task = tuner().best, Classify(3)
+    network, task = tuner().best, TASK
     losses = [task.row_losses(task.predict(network(x)), y) for x, y in EXAMPLES.in_order(size)]
-    assert torch.equal(torch.cat(losses), row_losses(network, task, EXAMPLES))
+    assert float(torch.cat(losses).mean()) == task.score(network, EXAMPLES) > 0
 
 
 def test_metrics_match_scikit_learn():
     random = np.random.default_rng(0)
     truth, guess = random.choice(3, (2, 200), p=[0.8, 0.15, 0.05])
-    scores = Classify(4, True).row_scores(
+    scores = task_named("classify", 4, balanced=True).row_scores(
         torch.tensor(truth != guess).float(), Rows.of(truth[:, None])
     )
     assert float(scores.mean()) == pytest.approx(1 - balanced_accuracy_score(truth, guess))
-    scores = Regress(5.0).row_scores(torch.tensor((truth - guess) ** 2.0), Rows.of(truth[:, None]))
+    task, pair = task_named("regress", scale=5.0), torch.tensor(np.stack([guess, truth])[..., None])
+    scores = task.row_scores(task.row_losses(*pair), Rows.of(truth[:, None]))
     assert float(scores.mean()) == pytest.approx(root_mean_squared_error(5 * truth, 5 * guess))
 
 
 def test_class_weights_make_each_class_count_equally():
     targets = np.array([[0]] * 9 + [[1]])
-    task = Classify(2, balanced=True).fitted_to(Rows.of(targets))
+    task = task_named("classify", 2, balanced=True).fitted_to(Rows.of(targets))
     outputs = torch.zeros(10, 2, requires_grad=True)
     task.training_losses(outputs, torch.tensor(targets), 0.0).sum().backward()
     assert outputs.grad.sum(0).tolist() == pytest.approx([0, 0], abs=1e-6)

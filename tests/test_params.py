@@ -8,7 +8,7 @@ from dbn.errors import DBNError
 from dbn.project import params as schema
 from dbn.project.fingerprint import modules_used
 from dbn.project.params import read_params
-from dbn.project.plan import make_plans, warnings
+from dbn.project.plan import checked_params, make_plans
 
 DEFAULT = (REPOSITORY / "params.yaml").read_text()
 
@@ -24,7 +24,26 @@ def edited(folder, old="", new=""):
     [
         ("epochs: 50", "epoch: 50", "rbm.epoch is not a setting. Did you mean epochs?"),
         ("hidden: 1000", "hiden: 1000", "layers.rbm3.hiden is not a setting. Did you mean hidden?"),
-        ("random: {", "rando: {", "arms.rando is not a setting. Did you mean random?"),
+        ("random: {start: random, ", "rando: {", "arms.rando has no `start`. Did you mean random?"),
+        (
+            "start: random,",
+            "start: randon,",
+            "arms.random.start: 'randon' is unknown. Did you mean",
+        ),
+        ("start: random,", "start: 'mine:odd',", "start: there is no mine.py in this project"),
+        (
+            "start: random,",
+            "strat: random,",
+            "arms.random.strat is not a setting. Did you mean start?",
+        ),
+        ("start: pretrained,", "start: random,", "none has `start: pretrained`"),
+        ("random: {", "generate: {", "arms: rename 'generate'"),
+        ("k: 1", "units: bernouli", "rbm.units: 'bernouli' is unknown. Did you mean bernoulli?"),
+        ("task: auto", "task: cluster", "data.task: 'cluster' is unknown"),
+        ("ais_steps: 500", "ais_step: 5", "generate.ais_step is not a setting"),
+        ("ais_steps: 500", "ais_steps: 0", "generate.ais_steps is 0, but should be greater"),
+        ("ais_steps: 500", "up_down: {k: 0}", "generate.up_down.k is 0, but should be greater"),
+        ("\n  ais_steps: 500", "\n  off", "generate should hold keys with values, or be false"),
         ("epochs: 50", "epochs: 0", "rbm.epochs is 0, but should be greater than or equal to 1."),
         ("epochs: 50", "epochs: true", "rbm.epochs is True"),
         ("k: 1", "centre: no", "rbm.centre is 'no', but should be a valid boolean."),
@@ -57,9 +76,24 @@ def test_overrides_apply_to_their_own_layer_and_numbers_read_as_dvc_reads_them(t
     assert [params.rbm_for(name).learning_rate for name in params.layers] == ["auto", 0.001, "auto"]
 
 
-def test_a_layer_above_the_top_gets_a_warning(tmp_path):
-    (warning,) = warnings(edited(tmp_path, "top: rbm3", "top: rbm2"))
-    assert warning.startswith("rbm3 is trained, but the network leaves it out")
+def test_a_layer_above_the_top_gets_a_warning(tmp_path, monkeypatch, capsys):
+    edited(tmp_path, "top: rbm3", "top: rbm2"), monkeypatch.chdir(tmp_path), checked_params()
+    assert "rbm3 is trained, but the network leaves it out" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("arms", "expected"),
+    [
+        ("{}", "pretrained random random_relu"),
+        ("{random: , pretrained: {epochs: 2}}", "pretrained random random_relu"),
+        ("{wide: {start: random}}", "pretrained random random_relu wide"),
+        ("{a: {start: random}, b: {start: pretrained}}", "b a"),
+        ("{frozen: {start: pretrained}, pretrained: {}, random: {}}", "pretrained frozen random"),
+    ],
+)
+def test_the_three_arms_are_implied_until_one_names_the_pretrained_start(tmp_path, arms, expected):
+    section = re.search(r"(?s)\narms:.*?\n\n", DEFAULT)[0]
+    assert list(edited(tmp_path, section, f"\narms: {arms}\n").starts) == expected.split()
 
 
 @pytest.mark.parametrize(
@@ -87,18 +121,19 @@ def test_a_setting_reaches_only_the_stages_it_can_change(tmp_path, old, new, cha
 
 def test_report_code_is_no_part_of_any_training_stage():
     def used(stage):
-        paths = modules_used(REPOSITORY / "pipeline" / f"{stage}.py")
+        paths = modules_used(stage)
         return {f"{path.parent.name}/{path.name}" for path in paths}
 
     assert {"rbm/rule.py", "compute/noise.py", "rbm/health.py"} <= used("pretrain")
-    assert "report/index.html.jinja" in used("compare")
-    assert "finetune/trainer.py" not in used("pretrain") | used("prepare")
-    for stage in ("prepare", "pretrain", "finetune", "reference", "generate"):
+    assert {"units/softmax.py", "tasks/regress.py", "dbn/settings.py"} <= used("finetune")
+    assert "references/supervised.py" in used("reference") - used("finetune")
+    assert "finetune/trainer.py" not in used("pretrain")
+    for stage in ("prepare", "pretrain", "finetune", "reference", "probe", "generate"):
         assert not [name for name in used(stage) if name.startswith(("report/", "cli/"))]
 
 
 def test_every_key_is_documented():
     manual = (REPOSITORY / "docs/params.md").read_text()
-    sections = (schema.Params, schema.DataParams, schema.LayerParams, settings.FinetuneSettings)
+    sections = (schema.Params, schema.DataParams, schema.LayerParams, schema.ArmParams)
     for section in (*sections, settings.GenerateSettings, settings.UpDownSettings):
         assert not [key for key in section.model_fields if f"`{key}`" not in manual]

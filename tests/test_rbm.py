@@ -20,9 +20,9 @@ from sklearn.neural_network import BernoulliRBM
 
 from dbn.compute.devices import CPU, Compute
 from dbn.compute.noise import Noise
-from dbn.compute.products import product
 from dbn.errors import DBNError, DivergenceError
 from dbn.rbm import health
+from dbn.rbm.couplings.dense import product
 from dbn.rbm.negative import make_negative_phase
 from dbn.rbm.rule import LearningRule
 from dbn.settings import RBMSettings

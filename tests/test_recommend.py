@@ -8,18 +8,14 @@ import pandas as pd
 import pytest
 import torch
 from projects import Project
-from samples import notes
+from samples import notes, prepared, task_named
 from sklearn.linear_model import Ridge
 from sklearn.metrics import ndcg_score
 from test_commands import dbn, read
 
-from dbn.data.likes import prepare_likes
 from dbn.errors import DBNError
-from dbn.finetune.tasks import Recommend
-from dbn.settings import DataSettings
-from dbn.study import recommenders
-from dbn.study.fit import Fit
-from dbn.study.scoring import Problem
+from dbn.learners.references import recommenders
+from dbn.tasks.base import problem_of
 
 
 def tastes(users=150, items=60, each=14):
@@ -37,14 +33,14 @@ RATINGS = tastes()
 def likes(folder, table=RATINGS, saved_as=None, **settings):
     table.to_csv(folder / "ratings.csv", **{"index": False} | (saved_as or {}))
     settings = {"task": "recommend", "target": 2, "liked": 4.0} | settings
-    return prepare_likes(DataSettings(source=str(folder / "ratings.csv"), **settings))
+    return prepared(folder / "ratings.csv", **settings)
 
 
 def test_the_metrics_match_scikit_learn():
     random = np.random.default_rng(0)
     scores, marks = random.normal(size=(40, 50)), random.choice([-1, 0, 0, 1], (40, 50))
-    task, pair = Recommend([("bernoulli", 50)]), (torch.tensor(scores), torch.tensor(marks).float())
-    ours = zip(1 - task.row_losses(*pair), task.side_scores(*pair)["recall_at_10"], strict=True)
+    task, pair = task_named("recommend"), (torch.tensor(scores), torch.tensor(marks).float())
+    ours = zip(1 - task.row_losses(*pair), task.row_notes(*pair)["recall"], strict=True)
     for score, mark, (ndcg, recall) in zip(scores, marks, ours, strict=True):
         score, mark = score[mark >= 0], mark[mark >= 0]
         assert float(ndcg) == pytest.approx(ndcg_score([mark], [score], k=10), abs=1e-6)
@@ -100,9 +96,8 @@ def test_bad_ratings_get_one_message(tmp_path, table, settings, message):
 
 def test_ease_is_a_ridge_regression_of_each_item_on_the_others(tmp_path, monkeypatch):
     monkeypatch.setattr(recommenders, "_EASE_PENALTIES", (30.0,))
-    problem = Problem(likes(tmp_path))
-    (fold,) = problem.dataset.folds()
-    fit = Fit(problem.task, problem.examples(fold.train), problem.examples(fold.validation))
+    problem, _ = problem_of(likes(tmp_path))
+    fit = problem.fit(*problem.folds())
     rows = fit.inputs.numpy()
     ridge = Ridge(30.0, fit_intercept=False).fit(rows[:, 1:], rows[:, 0])
     ours = recommenders.ease(fit)(fit.inputs)[:, 0]

@@ -328,7 +328,7 @@ def test_the_comparison_keeps_its_fields_and_about_its_scores(repinned, original
         for name, scores in then[group].items():
             for split in ("validation", "test"):
                 new, old = now[group][name][split], scores[split]
-                assert len(new["seeds"]) == len(old["seeds"])
+                assert len(new["seeds"]) == len(then["arms"]["pretrained"][split]["seeds"])
                 # A few rows of 40 or 80. A net that learnt nothing is off by 0.3.
                 assert new["mean"] == pytest.approx(old["mean"], abs=0.06), (name, split)
 

@@ -1,32 +1,22 @@
 """Self-training and adversarial rows: the two options that use more than a label."""
 
-from functools import partial
-
 import numpy as np
 import pytest
 import torch
-from oracles import patterns, same_tensors
-from samples import customers, prepared, prepared_table, run_arm
+from oracles import same_tensors
+from samples import customers, folds_of, prepared, prepared_table, run_arm, weights_of
 from test_finetune import CLASSES, DATA, EXAMPLES, tuner
 
 from dbn.compute.devices import CPU
 from dbn.compute.noise import Noise
 from dbn.errors import DBNError
-from dbn.finetune.arms import random_network
 from dbn.finetune.selftraining import SelfTrainer
-from dbn.settings import LayerShape
-from dbn.study.scoring import Problem
 
 
 def self_trainer(compute=CPU):
     plain = tuner(adversarial=0.3, epochs=4)
     few = EXAMPLES.subset(np.arange(12)), None
     return SelfTrainer(EXAMPLES.inputs, plain.best, plain.task, few, plain.settings, 0, compute)
-
-
-def relu_start(dataset):
-    layout, task = dataset.info.encoder.layout, Problem(dataset).task
-    return partial(random_network, layout, [LayerShape(hidden=32)], task, relu=True)
 
 
 def clouds(folder, shares):
@@ -42,12 +32,13 @@ def clouds(folder, shares):
 def test_unlabelled_rows_help_and_the_classes_are_not_taken_to_be_even(tmp_path, shares):
     dataset = clouds(tmp_path, shares)
     settings = {"seeds": 3, "learning_rate": 0.01, "input_dropout": 0.3, "keep": "last"}
+    settings |= {"hidden": 32, "stratified": True}
     plain, helped = (
-        run_arm(relu_start(dataset), dataset, [50], epochs=20, self_training=on, **settings)
+        run_arm("random_relu", dataset, [50], epochs=20, self_training=on, **settings)
         for on in (False, True)
     )
     assert helped.scores.mean() < 0.6 * plain.scores.mean()
-    predicted = helped.confusion.sum(0) / helped.confusion.sum()
+    predicted = np.bincount(helped.notes["guess"].ravel()) / helped.notes["guess"].size
     # Class weights rightly favour the rare class; assuming even shares would give it a half.
     assert predicted == pytest.approx(shares, abs=0.2)
 
@@ -59,22 +50,24 @@ def test_the_pool_has_unlabelled_rows_but_none_that_judge_the_fit(tmp_path, fold
     dataset = prepared_table(table, tmp_path, folds=folds)
     unlabelled = set(np.flatnonzero(np.isnan(dataset.targets[:, 0])))
     assert len(unlabelled) == 80
-    for fold in dataset.folds(30):
-        pool = set(dataset.pool(fold))
+    for fold in folds_of(dataset, 30):
+        pool = set(fold.pool)
         assert pool >= unlabelled | set(fold.train) and not pool & {*fold.validation, *fold.test}
 
 
-def test_labels_beyond_the_budget_have_no_effect(tmp_path, monkeypatch):
-    pixels, which = patterns(200, 24, flip=0.2)
-    np.savez(tmp_path / "bars.npz", x=pixels, y=which)
-    dataset = prepared(tmp_path / "bars.npz", folds=1)
-    (fold,), nets = dataset.folds(20), []
-    monkeypatch.setattr(type(dataset), "folds", lambda *_: [fold])  # the draw goes by class
+@pytest.mark.parametrize("target", ["outcome", "spend"])
+def test_labels_beyond_the_budget_have_no_effect(tmp_path, target):
+    dataset = prepared_table(customers(200), tmp_path, target=target, folds=1)
+    (fold,), results = folds_of(dataset, 20), []
+    guessing = {"self_training": target == "outcome", "epochs": 2, "seeds": 1}
     for _ in range(2):
-        run = run_arm(relu_start(dataset), dataset, [20], epochs=2, seeds=1, self_training=True)
-        nets.append(run.network.tensors())
-        dataset.targets[np.setdiff1d(dataset.pool(fold), fold.train)] = 0
-    assert same_tensors(*nets)
+        results.append(run_arm("random_relu", dataset, [20], **guessing))
+        unseen = np.setdiff1d(
+            np.arange(dataset.info.test.start), np.r_[fold.train, fold.validation]
+        )
+        dataset.targets[unseen] = 0 if target == "outcome" else 1e12
+    assert same_tensors(*map(weights_of, results))
+    assert results[0].best.task.target == results[1].best.task.target
 
 
 def test_self_training_resumes_bit_for_bit():
@@ -89,7 +82,7 @@ def test_self_training_resumes_bit_for_bit():
 def test_self_training_refuses_a_numeric_target(tmp_path):
     dataset = prepared_table(customers(), tmp_path, target="spend")
     with pytest.raises(DBNError, match="self_training needs classes"):
-        run_arm(relu_start(dataset), dataset, self_training=True)
+        run_arm("random_relu", dataset, self_training=True)
 
 
 def test_an_adversarial_row_is_the_worst_at_its_distance():
@@ -97,7 +90,7 @@ def test_an_adversarial_row_is_the_worst_at_its_distance():
     rows = torch.tensor(DATA, requires_grad=True)
 
     def losses(inputs):
-        return run.task.training_losses(run.network(inputs.double()), targets, 0.0)
+        return run.task.training_losses(run.network.copy().double()(inputs.double()), targets, 0.0)
 
     moved = run.perturbed(rows, run.clean_outputs(rows), targets)
     torch.testing.assert_close((moved - rows).norm(dim=1), torch.full((90,), 0.01))

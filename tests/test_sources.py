@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import yaml
 from PIL import Image
-from samples import REPOSITORY, idx_bytes, notes, prepared
+from samples import REPOSITORY, folds_of, idx_bytes, notes, prepared
 
 from dbn.data.readers.source import read_inputs
 from dbn.errors import DBNError
@@ -24,7 +24,7 @@ IDX_FILES = {
 
 def test_the_bundled_digits_are_split_by_class():
     dataset = prepared(REPOSITORY / "data/mnist-5k.yaml")
-    (fold,) = dataset.folds()
+    (fold,) = folds_of(dataset)
     for part, each in ((fold.train, 350), (fold.validation, 50), (fold.test, 100)):
         assert np.bincount(dataset.targets[part, 0].astype(int)).tolist() == [each] * 10
     assert (dataset.rows.min(), dataset.rows.max()) == (0, 1)

@@ -1,5 +1,4 @@
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -7,15 +6,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from oracles import same_tensors
-from samples import customers, prepared_table, run_arm
+from samples import customers, folds_of, prepared_table, run_arm, weights_of
+from sklearn.metrics import r2_score
 
 from dbn.data.splits import deal
 from dbn.errors import DBNError
-from dbn.finetune.arms import network_for
-from dbn.settings import LayerShape
-from dbn.stack.model import Stack
-from dbn.study.references import score_references
-from dbn.study.scoring import Problem
+from dbn.learners.evaluation import evaluate
+from dbn.learners.problem import Problem
+from dbn.tasks.base import problem_of
 
 
 @given(st.lists(st.integers(1, 60), min_size=1, max_size=6), st.integers(0, 99))
@@ -32,7 +30,7 @@ def test_identical_rows_and_groups_stay_together(tmp_path, folds):
     table["age"] = table.household  # so that the encoded rows tell their household
     table = pd.concat([table, table[:40].assign(household=99)])
     dataset = prepared_table(table, tmp_path, group="household", folds=folds)
-    for fold in dataset.folds():
+    for fold in folds_of(dataset):
         seen = [set(dataset.rows[part, 0]) for part in (fold.train, fold.validation, fold.test)]
         assert all(seen) and sum(map(len, seen)) == len(set.union(*seen)) == 50
 
@@ -42,25 +40,32 @@ def test_few_labels_are_cross_validated_and_unlabelled_rows_only_pretrain(tmp_pa
     table.loc[100:, "outcome"] = ""
     dataset = prepared_table(table, tmp_path)
     assert dataset.info.counts == (1200, 0, 0)
-    assert sorted(np.concatenate([fold.test for fold in dataset.folds()])) == list(range(100))
-    assert max(fold.train.max() for fold in dataset.folds()) < 100
+    assert sorted(np.concatenate([fold.test for fold in folds_of(dataset)])) == list(range(100))
+    assert max(fold.train.max() for fold in folds_of(dataset)) < 100
 
 
 def test_a_label_budget_counts_validation_and_leaves_the_test_rows_alone(tmp_path):
     dataset = prepared_table(customers(400, classes=list("abcd")), tmp_path, folds=1)
-    (first,), (second,), (full,) = dataset.folds(20, 0), dataset.folds(20, 1), dataset.folds()
+    (first,), (second,), (full,) = (
+        *(folds_of(dataset, 20, seed, True) for seed in (0, 1)),
+        folds_of(dataset),
+    )
     assert (len(first.train), len(first.validation)) == (16, 4)
-    assert len(np.unique(dataset.targets[first.train])) == 4
+    assert np.ptp(np.bincount(dataset.targets[first.train, 0].astype(int), minlength=4)) <= 1
     assert set(first.train) != set(second.train) and set(first.train) < set(full.train)
     assert list(first.test) == list(second.test) == list(full.test)
     with pytest.raises(DBNError, match="from 6 to 320"):
-        dataset.folds(321)
+        folds_of(dataset, 321)
 
 
 def random_arm(dataset, budgets=("all",), learning_rate=0.05):
-    task, layout = Problem(dataset).task, dataset.info.encoder.layout
-    start = partial(network_for, "random", Stack(), layout, [LayerShape(hidden=8)], task)
-    return run_arm(start, dataset, budgets, epochs=4, seeds=2, learning_rate=learning_rate)
+    return run_arm("random", dataset, budgets, epochs=4, seeds=2, learning_rate=learning_rate)
+
+
+def score_references(dataset, code_size=0, budgets=("all",), seeds=range(1)):
+    problem, task = problem_of(dataset)
+    learners = task.references(problem, code_size).items()
+    return [evaluate(*entry, problem, list(budgets), seeds) for entry in learners]
 
 
 def test_test_rows_influence_nothing_but_the_test_score(tmp_path):
@@ -71,22 +76,24 @@ def test_test_rows_influence_nothing_but_the_test_score(tmp_path):
         random_arm(version, learning_rate=[1e-5, 0.05])
         for version in (dataset, replace(dataset, rows=rows, targets=targets))
     )
-    assert same_tensors(honest.network.tensors(), scrambled.network.tensors())
+    assert same_tensors(weights_of(honest), weights_of(scrambled))
     assert honest.run.curves == scrambled.run.curves
     assert honest.scores.mean() < 0.2 and scrambled.scores.mean() > 0.7
 
 
 def test_cross_validation_scores_every_labelled_row_once_a_seed(tmp_path):
     result = random_arm(prepared_table(customers(100), tmp_path))
-    assert result.scores.shape == (1, 2, 100) and result.confusion.sum() == 200
-    assert result.run.metrics["test_error"] == pytest.approx(1 - result.confusion.trace() / 200)
+    assert result.scores.shape == (1, 2, 100) and result.notes["guess"].shape == (2, 100)
+    assert result.run.metrics["test_error"] == pytest.approx(
+        np.mean(result.notes["guess"] != result.notes["truth"])
+    )
 
 
 def test_a_list_of_rates_gives_the_fit_of_the_best_one(tmp_path, capsys):
     dataset = prepared_table(customers(300), tmp_path, target="spend", folds=1)
     chosen, alone = (random_arm(dataset, learning_rate=rate) for rate in ([1e9, 0.05, 1e-6], 0.05))
     assert chosen.run.metrics["best_learning_rate"] == 0.05
-    assert same_tensors(chosen.network.tensors(), alone.network.tensors())
+    assert same_tensors(weights_of(chosen), weights_of(alone))
     assert "diverged" in capsys.readouterr().err
 
 
@@ -101,14 +108,35 @@ def test_a_list_of_budgets_gives_what_each_gives_alone(tmp_path):
 
 @pytest.mark.parametrize("target", ["outcome", "spend", None])
 def test_reference_models_beat_the_constant_guess(tmp_path, target):
-    problem = Problem(prepared_table(customers(300), tmp_path, target=target, folds=1))
-    runs = score_references(problem, 2, "all", range(1))
-    constant, *others = (run.metrics[f"test_{problem.task.metric}"] for run in runs)
+    dataset = prepared_table(customers(300), tmp_path, target=target, folds=1)
+    constant, *others = (result.scores.mean() for result in score_references(dataset, 2))
     assert others and max(others) < 0.8 * constant
 
 
 @pytest.mark.parametrize("positives", [1, 2])
 def test_a_class_too_rare_for_every_fold_breaks_nothing(tmp_path, positives):
     table = customers(40).assign(outcome=["rare"] * positives + ["usual"] * (40 - positives))
-    runs = score_references(Problem(prepared_table(table, tmp_path)), 0, "all", range(1))
-    assert runs[0].metrics["test_balanced_error"] == pytest.approx(0.5)
+    runs = score_references(prepared_table(table, tmp_path))
+    assert runs[0].run.metrics["test_balanced_error"] == pytest.approx(0.5)
+
+
+def test_references_meet_the_rows_that_the_arms_meet(tmp_path, monkeypatch):
+    dataset, met, budgets = prepared_table(customers(100), tmp_path), [], (20, "all")
+    fit = Problem.fit
+    monkeypatch.setattr(
+        Problem, "fit", lambda p, fold, seed: met.append(tuple(fold.train)) or fit(p, fold, seed)
+    )
+    arm, by_arm = random_arm(dataset, budgets), set(met)
+    met.clear()
+    references = score_references(dataset, 0, budgets, range(2))
+    assert set(met) == by_arm and len(by_arm) == 5 * (2 + 1)
+    assert {result.scores.shape for result in references} == {arm.scores.shape}
+
+
+def test_r2_is_scikit_learns_across_folds_that_each_scale_their_own_targets(tmp_path):
+    table = customers(100).assign(spend=lambda rows: rows.spend + 1e9)
+    _, linear, _ = score_references(prepared_table(table, tmp_path, target="spend"))
+    truth, figures = linear.notes["truth"][0], linear.run.metrics
+    np.testing.assert_allclose(np.sort(truth), np.sort(table.spend), atol=1e-3, rtol=0)
+    assert figures["test_r2"] == pytest.approx(r2_score(truth, truth + figures["test_rmse"]))
+    assert figures["test_r2"] > 0.3

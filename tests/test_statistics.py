@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from dbn.report.comparison import Comparison, Difference, Result, Scores
+from dbn.report.comparison import Comparison, Difference, Reference, Result, Scores
 from dbn.report.statistics import paired_interval
 
 
@@ -59,6 +59,7 @@ def test_the_verdict_follows_the_interval_and_names_a_better_simple_model(low, h
     def result(error):
         return Result(validation=Scores.of([error]), test=Scores.of([error]))
 
+    gap = Difference(mean=-0.05, low=-0.06, high=-0.04)
     comparison = Comparison(
         metric="error",
         architecture="4-2",
@@ -67,7 +68,7 @@ def test_the_verdict_follows_the_interval_and_names_a_better_simple_model(low, h
         labels="all",
         arms={"pretrained": result(0.1), "random": result(0.1)},
         differences={"random": Difference(mean=0, low=low, high=high)},
-        references={"linear model": result(0.05)},
+        references={"linear model": Reference(**dict(result(0.05)), difference=gap)},
     )
     verdict, simpler = comparison.verdicts()
-    assert words in verdict and "linear model, at 5.00%" in simpler
+    assert words in verdict and "linear model, at 5.00% (the gap is clear)" in simpler

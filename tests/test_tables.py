@@ -6,10 +6,10 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from samples import customers, notes, prepared, prepared_table
+from samples import customers, folds_of, notes, prepared, prepared_table
 
 from dbn.data.encoding.scaler import Scaler
-from dbn.data.inputs import read_inputs
+from dbn.data.readers.source import read_inputs
 from dbn.errors import DBNError
 
 TABLE = customers()
@@ -129,7 +129,7 @@ def test_the_encoder_sees_only_training_rows_and_decodes_to_the_original(tmp_pat
     odd[odd.columns[::-1]].to_csv(parts / "test.csv", index=False)
     customers(50, 3).drop(columns="outcome").to_csv(parts / "unlabelled.csv", index=False)
     dataset = prepared(parts, target="outcome")
-    assert dataset.info.counts == (170, 20, 30) and len(dataset.folds()[0].train) == 120
+    assert dataset.info.counts == (170, 20, 30) and len(folds_of(dataset)[0].train) == 120
     assert np.abs(dataset.rows[dataset.info.train, :2].mean(0)).max() < 1e-5
     assert np.abs(dataset.rows).max() < 25
     decoded = pd.DataFrame(dataset.info.encoder.decode(dataset.rows[:120]))

@@ -12,10 +12,12 @@ from dbn.compute.noise import Noise
 from dbn.errors import DBNError
 from dbn.rbm.likelihood import log_partition
 from dbn.rbm.rule import LearningRule
-from dbn.rbm.units import Gaussian, make_units
+from dbn.rbm.units import UNITS
+from dbn.rbm.units.gaussian import Gaussian
+from dbn.rbm.units.layout import make_units
 from dbn.settings import RBMSettings
 
-LAYOUTS = {kind: [(kind, 3)] for kind in ("bernoulli", "gaussian", "rectified", "softmax")}
+LAYOUTS = {kind: [(kind, 3)] for kind in UNITS}
 MIXED = LAYOUTS | {"blocks": [("gaussian", 2), ("bernoulli", 2), ("softmax", 3), ("softmax", 4)]}
 every_type = pytest.mark.parametrize("name", MIXED)
 every_pair = pytest.mark.parametrize(("visible", "hidden"), list(itertools.product(MIXED, LAYOUTS)))
@@ -23,7 +25,7 @@ every_pair = pytest.mark.parametrize(("visible", "hidden"), list(itertools.produ
 
 def units_and_field(name):
     units = make_units(MIXED[name])
-    for variance in units.parameters():
+    for variance in units.state_dict().values():
         variance.fill_(0.4)
     return units, Noise(1).normal((1, units.size))
 

@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-RECOMMENDED = 10  # the length of the list that nDCG and recall judge
-
 
 @dataclass(frozen=True)
 class Metric:

@@ -4,7 +4,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-ARMS = ("pretrained", "random", "random_relu")
+PRETRAINED = "pretrained"
+STARTS = (PRETRAINED, "random", "random_relu")
+RATING_KEYS = frozenset({"user", "item", "liked", "min_likes"})
 MAX_UNITS = 100_000
 MAX_WEIGHTS = 250_000_000
 
@@ -19,11 +21,9 @@ OpenFraction = Annotated[float, Field(gt=0, lt=1)]
 Column = str | int
 Labels = Annotated[int, Field(ge=1)] | Literal["all"]
 
-UnitKind = Literal["bernoulli", "gaussian", "rectified", "softmax"]
 Schedule = Literal["constant", "linear", "cosine", "one_cycle"]
 Device = Literal["auto", "cpu", "cuda", "mps"]
 Precision = Literal["auto", "float32", "bfloat16"]
-TaskName = Literal["classify", "regress", "reconstruct", "recommend"]
 Binarize = Literal["none", "threshold", "sample"]
 
 
@@ -48,7 +48,7 @@ class DataSettings(Settings):
     source: str
     format: str = "auto"
     target: Column | None = None
-    task: TaskName | Auto = "auto"
+    task: str = "auto"
     header: bool | Auto = "auto"
     drop: list[Column] = []
     categorical: list[Column] = []
@@ -66,21 +66,6 @@ class DataSettings(Settings):
     min_likes: Annotated[int, Field(ge=3)] = 5
 
     @model_validator(mode="after")
-    def _suits_the_task(self) -> Self:
-        for_ratings = {"user", "item", "liked", "min_likes"}
-        shared = {"source", "format", "target", "task", "header", "validation", "test"}
-        recommends, fields = self.task == "recommend", type(self).model_fields
-        for key in sorted(set(fields) - for_ratings - shared if recommends else for_ratings):
-            if getattr(self, key) != fields[key].default:
-                raise ValueError(f"{key} has no use with task: {self.task}; change one of them")
-        if recommends and (self.target is None) != (self.liked is None):
-            raise ValueError(
-                "give both target, the rating column, and liked, the lowest rating that is a "
-                "like; or neither, if every row is a like"
-            )
-        return self
-
-    @model_validator(mode="after")
     def _leaves_training_rows(self) -> Self:
         if self.validation + self.test >= 1:
             raise ValueError("validation and test leave no training rows; lower one of them")
@@ -90,7 +75,7 @@ class DataSettings(Settings):
 class RBMSettings(Settings):
     """How one layer is pretrained."""
 
-    units: UnitKind | Auto = "auto"
+    units: str = "auto"
     epochs: Count = 50
     batch_size: Count | Auto = "auto"
     learning_rate: Positive | Auto = "auto"
@@ -158,4 +143,11 @@ class LayerShape(Settings):
     """All that a randomly initialised net needs to know of a layer."""
 
     hidden: Width
-    units: UnitKind | Auto = "auto"
+    units: str = "auto"
+
+
+class Budgets(Settings):
+    """The numbers of labels that a run compares at, from the fewest, and how they are drawn."""
+
+    labels: list[Labels] = ["all"]
+    stratified: bool = False

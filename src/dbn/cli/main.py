@@ -6,6 +6,8 @@ from typing import Annotated
 import typer
 
 from dbn import console
+from dbn.cli import scaffold
+from dbn.cli.scaffold import PRESETS
 
 app = typer.Typer(
     help="Deep Belief Network pretraining. `dvc repro` trains; these commands do the rest.",
@@ -28,14 +30,16 @@ _FINE_TUNED, _GENERATIVE = Path("results/pretrained"), Path("results/generate")
 @app.command()
 def init(
     directory: Annotated[Path, typer.Argument(metavar="DIR")],
-    preset: Annotated[
-        str | None, typer.Option(help="table, faces, autoencoder, hinton2006 or recommend.")
-    ] = None,
+    preset: Annotated[str | None, typer.Option(help=f"One of: {', '.join(PRESETS)}.")] = None,
 ) -> None:
     """Lay out a new project in which `dvc repro` runs. Overwrites nothing."""
-    from dbn.cli.scaffold import lay_out
+    scaffold.lay_out(directory, preset)
 
-    lay_out(directory, preset)
+
+@app.command()
+def upgrade() -> None:
+    """Bring this project's dvc.yaml, scripts and pin up to date. Edited files are left alone."""
+    scaffold.upgrade()
 
 
 @app.command()

@@ -4,32 +4,28 @@ from pathlib import Path
 
 from dbn import console
 from dbn.errors import DBNError
-from dbn.project import plan
-from dbn.project.params import read_params
-from dbn.project.pin import require_pinned_version
+from dbn.project import graph, plan
+from dbn.project.params import PARAMS, read_params
 from dbn.report import terminal
 from dbn.report.comparison import Comparison
 from dbn.store import files
 from dbn.tracking.sync import Tracked, track
 from dbn.tracking.ui import serve
 
-_PARAMS = Path("params.yaml")
+_COMPARISON = Path("reports/comparison.json")
 
 
 def check() -> None:
-    params = read_params(_PARAMS)
-    require_pinned_version()
-    for warning in plan.warnings(params):
-        console.warn(warning)
-    print(f"{_PARAMS} is valid: {' > '.join(['data', *params.chain(params.top)])}")
+    params = plan.checked_params()
+    print(f"{PARAMS} is valid: {' > '.join(['data', *params.chain(params.top)])}")
 
 
 def summary() -> None:
     tracked = _track()
-    print(terminal.summary(files.read_json(Path("reports/comparison.json"), Comparison)))
+    print(terminal.summary(comparison := files.read_json(_COMPARISON, Comparison)))
     print("Report:  reports/index.html\nMLflow:  dbn ui (make ui in a checkout)")
-    if tracked and (run := tracked.runs.get("finetune@pretrained")):
-        print(f"Model:   results/pretrained, in MLflow as runs:/{run}/model")
+    if tracked and (run := tracked.runs.get(f"finetune@{comparison.baseline}")):
+        print(f"Model:   results/{comparison.baseline}, in MLflow as runs:/{run}/model")
 
 
 def ui(port: int) -> None:
@@ -37,11 +33,14 @@ def ui(port: int) -> None:
         raise DBNError(
             "There is no MLflow store to show. Check MLFLOW_TRACKING_URI and DBN_TRACKING."
         )
+    twins = files.read_json(_COMPARISON, Comparison).same_as if _COMPARISON.exists() else {}
+    for arm in twins:
+        tracked.runs.pop(f"finetune@{arm}", None)
     serve(Path.cwd(), tracked, port)
 
 
 def _track() -> Tracked | None:
-    plans = plan.make_plans(read_params(_PARAMS))
+    plans = plan.make_plans(read_params(PARAMS))
     for stage in plans:
         stored = plan.PLANS / f"{stage.stage}.json"
         if (
@@ -53,4 +52,4 @@ def _track() -> Tracked | None:
                 "`dvc repro --force plan`, then `dvc repro`."
             )
             break
-    return track(Path.cwd(), [stage.stage for stage in plans], plan.output_of)
+    return track(Path.cwd(), [stage.stage for stage in plans], graph.output_of)

@@ -11,7 +11,8 @@ from dbn.data.encoding.encoder import LikesEncoder
 from dbn.data.readers.ratings import LIKED
 from dbn.data.readers.source import read_inputs
 from dbn.errors import DBNError
-from dbn.project.params import read_params
+from dbn.project.params import PARAMS, read_params
+from dbn.tasks.recommend import Recommend
 
 
 def list_items(
@@ -34,11 +35,12 @@ def list_items(
         console.warn(f"The model does not know {unknown}, which is left out.")
     if LIKED not in history:
         console.warn(f"{user!r} likes no item that the model knows, so this list is not personal.")
-    print(*filter(None, next(predictor.recommendations(history[None], count))), sep="\n")
+    task = Recommend(predictor.target, encoder)
+    print(*filter(None, next(task.best_items(predictor.precise, history[None], count))), sep="\n")
 
 
 def _history(user: str, ratings: Path | None, encoder: LikesEncoder) -> NDArray[np.float32]:
-    ratings = ratings or Path(read_params(Path("params.yaml")).data.source)
+    ratings = ratings or Path(read_params(PARAMS).data.source)
     histories = read_inputs(ratings, encoder)
     if user not in (users := histories.names["user"]):
         raise DBNError(f"--user: {ratings} has no user {user!r}. For a new one, give --likes.")

@@ -1,4 +1,4 @@
-"""`dbn init`: a new project, made of the repository's own files."""
+"""`dbn init` and `dbn upgrade`: a project, made of the repository's own files."""
 
 import io
 import subprocess
@@ -10,10 +10,14 @@ from ruamel.yaml import YAML
 
 import dbn
 from dbn.errors import DBNError
-from dbn.project.pin import PIN, REQUIREMENTS
+from dbn.project import released
+from dbn.project.graph import GRAPH, UNWATCHED, WATCHED
+from dbn.project.params import PARAMS, read_params
+from dbn.project.pin import PIN, PINNED, REQUIREMENTS
+from dbn.store import files
 
 _PACKAGE = Path(dbn.__file__).parent
-_PRESETS = _PACKAGE / "presets"
+PRESETS = dict(sorted((path.stem, path) for path in (_PACKAGE / "presets").glob("*.yaml")))
 # The wheel carries these under template/ (see pyproject.toml); a checkout has them at its root.
 _TEMPLATE = _PACKAGE.parent.parent if _PACKAGE.parent.name == "src" else _PACKAGE / "template"
 _FILES = (
@@ -28,16 +32,20 @@ _FILES = (
 )
 
 
-def lay_out(directory: Path, preset: str | None) -> None:
+def _template() -> dict[Path, str]:
     paths = [path for pattern in _FILES for path in sorted(_TEMPLATE.glob(pattern))]
     texts = {path.relative_to(_TEMPLATE): path.read_text(encoding="utf-8") for path in paths}
-    graph, params = Path("dvc.yaml"), Path("params.yaml")
-    texts[graph] = texts[graph].replace("code: src/dbn", f"code: {REQUIREMENTS}")
-    texts[REQUIREMENTS] = (
-        f"# The release that makes this project's results. Install it by path.\n{PIN}\n"
+    graph = (
+        texts[GRAPH].replace("code: src/dbn", f"code: {REQUIREMENTS}").replace(WATCHED, UNWATCHED)
     )
+    pin = f"# The release that makes this project's results. Install it by path.\n{PIN}\n"
+    return texts | {GRAPH: graph, REQUIREMENTS: pin}
+
+
+def lay_out(directory: Path, preset: str | None) -> None:
+    texts = _template()
     if preset is not None:
-        texts[params] = _with_preset(texts[params], preset)
+        texts[PARAMS] = _with_preset(texts[PARAMS], preset)
     if taken := [str(directory / name) for name in texts if (directory / name).exists()]:
         raise DBNError(f"{taken[0]} exists already, so nothing was written. Choose another folder.")
     for name, text in texts.items():
@@ -48,16 +56,40 @@ def lay_out(directory: Path, preset: str | None) -> None:
     print(f"Made a project in {directory}. There, set `data` in params.yaml and run `dvc repro`.")
 
 
+def upgrade() -> None:
+    if empty := [name for name, arm in read_params(PARAMS).arms.items() if arm is None]:
+        raise DBNError(f"{PARAMS}: DVC cannot list the empty arms.{empty[0]}. Give it {{}} first.")
+    if not REQUIREMENTS.exists():
+        raise DBNError(f"There is no {REQUIREMENTS} here. A checkout is upgraded by `git pull`.")
+    texts = {
+        path: text for path, text in _template().items() if path == GRAPH or path.suffix == ".py"
+    }
+    pinned = REQUIREMENTS.read_text(encoding="utf-8")
+    texts[REQUIREMENTS] = PINNED.sub(PIN, pinned)
+    known = {
+        released.GRAPH,
+        released.digest(pinned),
+        *(pair[0] for pair in released.SCRIPTS.values()),
+    }
+    for path, text in texts.items():
+        old = path.read_text(encoding="utf-8") if path.exists() else None
+        if old is None or (old != text and released.digest(old) in known):
+            files.write_bytes(path, text.encode())
+            print(f"Wrote {path}")
+        elif old.replace(WATCHED, UNWATCHED) != text:
+            print(f"Left {path} alone, as it was edited. To get the new one, move it away first.")
+    print(f"This project now runs {PIN}. Run `dvc repro`.")
+
+
 def _with_preset(params: str, preset: str) -> str:
-    known = {path.stem: path for path in sorted(_PRESETS.glob("*.yaml"))}
-    if preset not in known:
-        raise DBNError(f"There is no preset {preset!r}. Choose from {', '.join(known)}.")
+    if preset not in PRESETS:
+        raise DBNError(f"There is no preset {preset!r}. Choose from {', '.join(PRESETS)}.")
     yaml = YAML()
     yaml.width = 200
     yaml.representer.add_representer(
         type(None), lambda writer, _: writer.represent_scalar("tag:yaml.org,2002:null", "null")
     )
-    merged, text = yaml.load(params), known[preset].read_text(encoding="utf-8")
+    merged, text = yaml.load(params), PRESETS[preset].read_text(encoding="utf-8")
     _overlay(merged, yaml.load(text))
     result = io.StringIO()
     yaml.dump(merged, result)

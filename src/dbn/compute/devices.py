@@ -7,7 +7,7 @@ import torch
 
 from dbn.compute.ranks import ALONE, Ranks
 from dbn.errors import DBNError
-from dbn.settings import MAX_WEIGHTS, Device, Precision
+from dbn.settings import Device, Precision
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,9 @@ class Compute:
             precision = "bfloat16" if _multiplies_bfloat16(name) else "float32"
         return cls(torch.device(name), getattr(torch, precision), Ranks.current())
 
+    def autocast(self) -> torch.autocast:
+        return torch.autocast(self.device.type, torch.bfloat16, self.dtype == torch.bfloat16)
+
     def describe(self) -> dict[str, str]:
         precision = str(self.dtype).removeprefix("torch.")
         return {
@@ -49,12 +52,3 @@ def _multiplies_bfloat16(device: str) -> bool:
     if device == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return device == "cpu" and torch.cpu._is_avx512_bf16_supported()
-
-
-def require_room(inputs: int, outputs: int) -> None:
-    """Refuse a weight matrix that could not be trained, before allocating it."""
-    if inputs * outputs > MAX_WEIGHTS:
-        raise DBNError(
-            f"A layer of {inputs:,} x {outputs:,} is over the limit of {MAX_WEIGHTS:,} weights. "
-            "Lower its `hidden`, or give it fewer inputs."
-        )

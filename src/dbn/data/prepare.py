@@ -1,111 +1,73 @@
-"""From raw data to a split, an encoder and a target: everything but the encoding itself."""
+"""From raw data to a split, an encoder and encoded rows."""
 
 import hashlib
 import itertools
-import re
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections import Counter
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from dbn.data.dataset import DataInfo
+from dbn.data.dataset import DataInfo, Dataset
 from dbn.data.encoding import schema
 from dbn.data.encoding.encoder import ArrayEncoder, TableEncoder
 from dbn.data.raw import PART_NAMES, TEST, TRAIN, UNLABELLED, VALIDATION, RawData, chunks, is_table
+from dbn.data.readers.base import Source
 from dbn.data.splits import deal, quantile_strata
-from dbn.data.summary import describe
-from dbn.data.tables import cells
 from dbn.data.target import Target
 from dbn.errors import DBNError
-from dbn.settings import MAX_UNITS, DataSettings, TaskName
+from dbn.settings import MAX_UNITS, DataSettings
 
 _CROSS_VALIDATE_UP_TO = 1000
 _DEFAULT_FOLDS = 5
 _FEWEST_LABELS = 10
 _FEWEST_DISTINCT_ROWS = 50
-_MOST_AMBIGUOUS_VALUES = 20
+
+TargetFor = Callable[[RawData, NDArray[np.intp]], tuple[Target, list[str]]]
 
 
-@dataclass(frozen=True)
-class Prepared:
-    """`order` lists the source's rows as they are to be stored; the arrays follow it."""
-
-    info: DataInfo
-    features: Any
-    order: NDArray[np.intp]
-    targets: NDArray[np.float32]
-    groups: NDArray[np.int64]
-
-    @property
-    def rows(self) -> Iterator[NDArray[np.float32]]:
-        """Encoded, a chunk at a time."""
-        random = np.random.default_rng(0)
-        for rows in chunks(self.features, self.order, self.info.encoder.width):
-            encoded = self.info.encoder.encode(rows)
-            if self.info.binarize == "sample":
-                encoded = (random.random(encoded.shape) < encoded).astype(np.float32)
-            yield encoded
-
-
-def prepare(raw: RawData, settings: DataSettings) -> Prepared:
+def prepare(raw: RawData, source: Source, target_for: TargetFor) -> Dataset:
+    """`target_for` is given the training rows' numbers, and also says in words what it found."""
     notes = list(raw.notes)
-    task = _task(raw, settings)
-    if task == "reconstruct":
-        raw = replace(
-            raw, labels=np.full_like(raw.labels, UNLABELLED) if _numeric(raw) else raw.labels
-        )
+    labelled = (raw.labels != UNLABELLED) | (source.labels_are == "unknown")
     groups = _groups(raw, notes)
-    folds = _folds(raw, task, settings)
-    parts = _split(raw, task, groups, folds, settings)
-    train = np.flatnonzero(parts == TRAIN)
-    encoder = _fit_encoder(raw, train, settings, notes)
-    target = Target.fit(task, raw.target_name, raw.labels[train])
-    if task == "reconstruct" and 1 < len(classes := sorted(set(raw.labels) - {UNLABELLED})) <= 20:
-        target = target.model_copy(update={"classes": classes})  # only to colour the map of codes
-
-    notes += cells.warn_of_twins(target.classes, raw.target_name)
-    order = np.argsort(parts, kind="stable")
-    counts = [int((parts == part).sum()) for part in (TRAIN, VALIDATION, TEST)]
+    folds = _folds(raw, int(labelled.sum()), source)
+    parts = _split(raw, labelled, groups, folds, source)
+    train, order = np.flatnonzero(parts == TRAIN), np.argsort(parts, kind="stable")
+    encoder = _fit_encoder(raw, train, source, notes)
+    target, task = target_for(raw, train)
+    counts = np.bincount(parts, minlength=3).tolist()
     info = DataInfo(
         encoder=encoder,
         target=target,
-        counts=(counts[0], counts[1], counts[2]),
+        counts=tuple(counts),
         folds=folds,
-        binarize=settings.binarize,
-        notes=[*describe(raw, target, encoder, counts, folds), *notes],
-    )
-    return Prepared(info, raw.features, order, target.encode(raw.labels[order]), groups[order])
-
-
-def _numeric(raw: RawData) -> bool:
-    """Whether the labels could be measurements."""
-    values = set(raw.labels) - {UNLABELLED}
-    return not raw.labels_are_classes and all(
-        re.fullmatch(cells.NUMBER, value) and not re.match(cells.CODE, value) for value in values
+        binarize=source.binarize,
+        notes=[*_describe(raw, encoder, counts, folds), *task, *notes],
     )
 
+    def encoded() -> Iterator[NDArray[Any]]:
+        random = np.random.default_rng(0)
+        for rows in map(encoder.encode, chunks(raw.features, order, encoder.width)):
+            yield random.random(rows.shape) < rows if source.binarize == "sample" else rows
 
-def _task(raw: RawData, settings: DataSettings) -> TaskName:
-    values = set(raw.labels) - {UNLABELLED}
-    if not values and settings.task in ("classify", "regress"):
-        raise DBNError(f"data.task is {settings.task}, but no row has a label. Set data.target.")
-    if settings.task == "regress":
-        cells.as_numbers(pd.Series(raw.labels, name=raw.target_name))
-    if settings.task != "auto":
-        return settings.task
-    if not values:
-        return "reconstruct"
-    if not _numeric(raw) or len(values) <= 2:
-        return "classify"
-    if len(values) > _MOST_AMBIGUOUS_VALUES or any(float(value) % 1 for value in values):
-        return "regress"
-    raise DBNError(
-        f"The target {raw.target_name!r} holds {len(values)} distinct whole numbers, which could "
-        "be classes or amounts. Set data.task to classify or regress."
-    )
+    targets = target.encode(raw.labels[order], source.labels_are == "amounts")
+    return Dataset(info, encoded(), targets, groups[order])
+
+
+def _describe(raw: RawData, encoder: Any, counts: list[int], folds: int) -> list[str]:
+    split = ", ".join(f"{n:,} {name}" for n, name in zip(counts, PART_NAMES, strict=True))
+    if folds > 1:
+        split = f"{folds}-fold cross-validation; pretraining sees every row's features"
+    units = Counter(kind for kind, size in encoder.layout for _ in range(size))
+    visible = ", ".join(f"{size:,} {kind}" for kind, size in units.items())
+    shape = " x ".join(map(str, encoder.image_shape or ()))
+    return [
+        f"{len(raw.labels):,} rows, {(raw.labels != UNLABELLED).sum():,} labelled: {split}.",
+        f"Visible units: {visible}{shape and f' from {shape} images'}.",
+    ]
 
 
 def _groups(raw: RawData, notes: list[str]) -> NDArray[np.int64]:
@@ -143,14 +105,13 @@ def _merged(groups: NDArray[Any], names: NDArray[Any]) -> NDArray[Any]:
     return np.asarray(connected_components(graph, directed=False)[1][groups])
 
 
-def _folds(raw: RawData, task: TaskName, settings: DataSettings) -> int:
-    labelled = len(raw.labels) if task == "reconstruct" else int((raw.labels != UNLABELLED).sum())
+def _folds(raw: RawData, labelled: int, settings: Source) -> int:
     if labelled < _FEWEST_LABELS:
         raise DBNError(
             f"{settings.source} has {labelled} usable rows; a comparison needs at least "
             f"{_FEWEST_LABELS}. Add rows, or label more of them."
         )
-    can_rotate = task != "reconstruct" and not (raw.parts != TRAIN).any()
+    can_rotate = settings.labels_are != "unknown" and not (raw.parts != TRAIN).any()
     if settings.folds == "auto":
         return _DEFAULT_FOLDS if can_rotate and labelled <= _CROSS_VALIDATE_UP_TO else 1
     if settings.folds > 1 and not can_rotate:
@@ -162,9 +123,8 @@ def _folds(raw: RawData, task: TaskName, settings: DataSettings) -> int:
 
 
 def _split(
-    raw: RawData, task: TaskName, groups: NDArray[Any], folds: int, settings: DataSettings
+    raw: RawData, labelled: NDArray[np.bool_], groups: NDArray[Any], folds: int, settings: Source
 ) -> NDArray[np.int8]:
-    labelled = (raw.labels != UNLABELLED) | (task == "reconstruct")
     if folds > 1:
         if len(np.unique(groups[labelled])) < max(_FEWEST_LABELS, 2 * folds):
             raise DBNError(
@@ -172,7 +132,7 @@ def _split(
                 "or check data.group."
             )
         return raw.parts
-    if task == "regress":
+    if settings.labels_are == "amounts":
         strata = quantile_strata(np.where(labelled, raw.labels, "nan").astype(float))
     else:
         strata = pd.factorize(raw.labels, sort=True)[0]
@@ -185,7 +145,7 @@ def _split(
     parts[dealt] = deal(groups[dealt], strata[dealt], [1 - sum(held_out), *held_out])
     part_of_group = np.full(groups.max() + 1, TRAIN, np.int8)
     part_of_group[groups[dealt]] = parts[dealt]
-    if task == "classify":  # a class too rare to divide is trained on
+    if settings.labels_are == "classes":  # a class too rare to divide is trained on
         part_of_group[groups[dealt & ~np.isin(strata, strata[parts == TRAIN])]] = TRAIN
     parts[open_rows] = part_of_group[groups[open_rows]]
     for part, name in enumerate(PART_NAMES):

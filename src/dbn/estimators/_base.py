@@ -21,9 +21,8 @@ from dbn.errors import DBNError
 from dbn.models.belief import Belief
 from dbn.models.predictor import Predictor
 from dbn.settings import DataSettings, LayerShape, RBMSettings, RunSettings, Settings
-from dbn.stack.model import train_greedily
 from dbn.store import files
-from dbn.store.descriptions import DESCRIPTION, Description, LayerInfo
+from dbn.store.descriptions import DESCRIPTION, Description
 
 SomeSettings = TypeVar("SomeSettings", bound=Settings)
 FLOATS = [np.float64, np.float32]
@@ -43,6 +42,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             if (value := getattr(self, name, None)) is not None
         }
         own = {"class": type(self).__name__, "params": params, "arrays": arrays}
+        own |= {"history": self.history_} if hasattr(self, "history_") else {}
         self._model.save(Path(folder), own)
 
     @classmethod
@@ -52,8 +52,9 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         if stored.get("class") != cls.__name__:
             origin = stored.get("class", "the pipeline")
             raise DBNError(f"{folder} was saved by {origin}, not by {cls.__name__}. Use that.")
-        params = stored["params"].items()
-        estimator = cls(**{key: tuple(v) if isinstance(v, list) else v for key, v in params})
+        estimator = cls(**{key: _restored(value) for key, value in stored["params"].items()})
+        if "history" in stored:
+            estimator.history_ = stored["history"]
         estimator._model = cls._model_type.load(Path(folder))
         estimator.n_features_in_ = estimator._model.encoder.width
         for name, array in stored["arrays"].items():
@@ -67,6 +68,11 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
+
+    def _remember(self, arguments: dict[str, Any]) -> None:
+        """scikit-learn wants each constructor argument as an attribute, untouched."""
+        for name in self._get_param_names():
+            setattr(self, name, arguments[name])
 
     def _validated(self, X: Any, fitting: bool = False) -> Any:
         if not fitting:
@@ -102,9 +108,11 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     def _pretrain(self, rows: Rows, encoder: ArrayEncoder, seed: int) -> Belief:
         renamed = {"epochs": "pretrain_epochs", "learning_rate": "pretrain_rate"}
         settings = self._settings(RBMSettings, "batch_size", "algorithm", "k", **renamed)
+        return Belief(encoder).pretrained(rows, self._layers(), settings, seed, self._compute())
+
+    def _layers(self) -> dict[str, LayerShape]:
         shapes = self._shapes(self.hidden_layer_sizes)
-        stack = train_greedily(rows, encoder.layout, shapes, settings, seed, self._compute())
-        return Belief(encoder, stack, [LayerInfo(name=name) for name in layer_names(len(stack))])
+        return {f"rbm{number}": shape for number, shape in enumerate(shapes, start=1)}
 
 
 class StackTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):  # type: ignore[misc]
@@ -145,10 +153,6 @@ def encoded_rows(X: Any, encoder: ArrayEncoder) -> Rows:
     return Rows.of(np.concatenate([encoder.encode(piece) for piece in chunks(X)]))
 
 
-def layer_names(depth: int) -> list[str]:
-    return [f"rbm{number}" for number in range(1, depth + 1)]
-
-
 def checked(
     kind: type[SomeSettings], values: dict[str, Any], names: dict[str, str]
 ) -> SomeSettings:
@@ -165,9 +169,17 @@ def checked(
 
 
 def _plain(value: Any) -> Any:
-    """As JSON holds it. A generator's state is not kept."""
-    if isinstance(value, np.random.RandomState):
-        return None
-    return (
-        np.asarray(value).tolist() if isinstance(value, np.generic | np.ndarray | tuple) else value
-    )
+    """As JSON holds it. A generator's state is not kept, and a function only by its name."""
+    if isinstance(value, dict):
+        return {"pairs": [list(map(_plain, pair)) for pair in value.items()]}
+    if isinstance(value, np.generic | np.ndarray | tuple | list):
+        return np.asarray(value).tolist()
+    if callable(value):
+        return f"{value.__module__}:{getattr(value, '__name__', 'start')}"
+    return None if isinstance(value, np.random.RandomState) else value
+
+
+def _restored(value: Any) -> Any:
+    if isinstance(value, dict):
+        return dict(value["pairs"])
+    return tuple(value) if isinstance(value, list) else value

@@ -10,19 +10,18 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 
-from dbn.compute.devices import CPU
 from dbn.compute.noise import Noise
+from dbn.data.encoding.apply import apply
 from dbn.data.encoding.encoder import ArrayEncoder
 from dbn.errors import DBNError
-from dbn.estimators._base import StackTransformer, checked, encoded_rows, layer_names
+from dbn.estimators._base import StackTransformer, checked, encoded_rows
 from dbn.models.belief import Belief
-from dbn.models.encoded import apply
 from dbn.rbm import health
 from dbn.rbm.likelihood import log_partition
 from dbn.rbm.model import RBM
 from dbn.rbm.trainer import RBMTrainer
 from dbn.settings import GenerateSettings, RBMSettings
-from dbn.stack.model import hidden_layout
+from dbn.stack.model import layouts
 from dbn.store.descriptions import LayerInfo
 from dbn.training.trainer import CHAINS
 
@@ -74,25 +73,7 @@ class RBMTransformer(StackTransformer):
         device: str = "auto",
         precision: str = "auto",
     ) -> None:
-        self.n_components = n_components
-        self.learning_rate = learning_rate
-        self.batch_size = batch_size
-        self.n_iter = n_iter
-        self.verbose = verbose
-        self.random_state = random_state
-        self.visible_units = visible_units
-        self.hidden_units = hidden_units
-        self.algorithm = algorithm
-        self.k = k
-        self.final_k = final_k
-        self.schedule = schedule
-        self.momentum = momentum
-        self.weight_decay = weight_decay
-        self.centre = centre
-        self.sparsity_target = sparsity_target
-        self.learn_variance = learn_variance
-        self.device = device
-        self.precision = precision
+        self._remember(locals())
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Train for `n_iter` epochs on X, (n_samples, n_features)."""
@@ -106,7 +87,7 @@ class RBMTransformer(StackTransformer):
                 figures = ", ".join(f"{name} = {value:.4g}" for name, value in record.items())
                 print(f"[{type(self).__name__}] Iteration {epoch}, {figures}")
         self._keep(trainer, encoder)
-        self._online: RBMTrainer | None = None
+        self._online: tuple[RBMTrainer, dict[str, Any]] | None = None
         return self
 
     def partial_fit(self, X: Any, y: Any = None) -> Self:
@@ -114,11 +95,17 @@ class RBMTransformer(StackTransformer):
         first = not self.__sklearn_is_fitted__()
         X = self._validated(X, fitting=first)
         encoder = self._encoder(X, pooled=True) if first else self._array_encoder
-        trainer = getattr(self, "_online", None)
-        if trainer is None:
-            trainer = self._online = self._new_trainer(X[:100], encoder, keep_rows=False)
-        for name, tensor in {} if first else self._rbm.tensors().items():
-            trainer.rbm.tensors()[name].copy_(tensor)
+        trainer, made_with = getattr(self, "_online", None) or (None, None)
+        carried = trainer.state() if trainer else {}
+        if trainer is None or made_with != self.get_params():
+            trainer = self._new_trainer(X[:100], encoder, keep_rows=False)
+            if not first and trainer.rbm.hidden.layout() != self._rbm.hidden.layout():
+                raise DBNError("partial_fit cannot change the hidden units. Call fit instead.")
+            self._online = trainer, self.get_params()
+        carried |= {} if first else self._rbm.tensors()
+        for name, tensor in trainer.state().items():
+            if name in carried and carried[name].shape == tensor.shape:
+                tensor.copy_(carried[name])
         batch = encoded_rows(X, encoder).to(trainer.compute.device).take()
         trainer.update(batch, trainer.rate, trainer.settings.k, self._noise(trainer.compute.device))
         trainer.require_stable(0)
@@ -195,14 +182,14 @@ class RBMTransformer(StackTransformer):
         same = [name for name in self.get_params() if name in RBMSettings.model_fields]
         settings = self._settings(RBMSettings, *same, epochs="n_iter")
         (shape,) = self._shapes(self.n_components, "n_components")
-        layouts = encoder.layout, hidden_layout(encoder.layout, shape)
+        visible, hidden = layouts(encoder.layout, [shape])
         rows = encoded_rows(X, encoder)
         rows = rows if keep_rows else rows.of(rows.take().numpy())
-        return RBMTrainer.afresh(layouts, rows, settings, self._seed(), self._compute())
+        return RBMTrainer.afresh((visible, hidden), rows, settings, self._seed(), self._compute())
 
     def _keep(self, trainer: RBMTrainer, encoder: ArrayEncoder) -> None:
-        rbm = trainer.rbm.copy(CPU.device)
-        self._model = Belief(encoder).plus(rbm, LayerInfo(name=layer_names(1)[0]))
+        rbm = trainer.rbm.copy()
+        self._model = Belief(encoder).plus(rbm, LayerInfo(name="rbm1"))
         idle = torch.zeros(trainer.batch_size, rbm.hidden.size)
         chains = trainer.negative.state().get(CHAINS, idle)[: trainer.batch_size].cpu()
         self.h_samples_ = rbm.hidden.sample(chains, Noise(trainer.seed)).numpy()

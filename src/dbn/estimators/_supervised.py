@@ -2,28 +2,33 @@
 
 import warnings
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
+import torch
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import check_array, check_consistent_length, column_or_1d
+from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 
-from dbn.compute.devices import CPU
 from dbn.compute.rows import Rows
+from dbn.data.encoding.apply import apply
 from dbn.data.raw import marked_unlabelled
 from dbn.data.splits import deal, quantile_strata
 from dbn.data.target import Target
 from dbn.errors import DBNError
-from dbn.estimators._base import Estimator, encoded_rows, layer_names
-from dbn.finetune.arms import network_for
-from dbn.finetune.tasks import Examples
-from dbn.finetune.trainer import Finetuner, resolve_dropout
-from dbn.models.predictor import Predictor, task_for
-from dbn.settings import ARMS, FinetuneSettings
-from dbn.stack.model import Stack
+from dbn.estimators._base import Estimator, encoded_rows
+from dbn.finetune.starts import Start
+from dbn.learners.arm import Arm
+from dbn.learners.base import Fit, Fold
+from dbn.models.belief import Belief
+from dbn.models.predictor import Predictor
+from dbn.registry import require_known
+from dbn.settings import PRETRAINED, STARTS, FinetuneSettings
+from dbn.stack.model import layouts
+from dbn.tasks.base import Task, task_for
 
 
 class _Supervised(Estimator):
@@ -34,7 +39,7 @@ class _Supervised(Estimator):
         self,
         hidden_layer_sizes: Sequence[int] = (256, 256),
         *,
-        init: str = "pretrained",
+        init: Start = "pretrained",
         visible_units: str = "auto",
         hidden_units: str = "auto",
         pretrain_epochs: int = 20,
@@ -47,29 +52,13 @@ class _Supervised(Estimator):
         dropout: float | str = "auto",
         input_dropout: float | str = "auto",
         weight_decay: float = 0.01,
+        adversarial: float = 0.0,
         validation_fraction: float = 0.0,
         device: str = "auto",
         precision: str = "auto",
         random_state: Any = None,
     ) -> None:
-        self.hidden_layer_sizes = hidden_layer_sizes
-        self.init = init
-        self.visible_units = visible_units
-        self.hidden_units = hidden_units
-        self.pretrain_epochs = pretrain_epochs
-        self.pretrain_rate = pretrain_rate
-        self.algorithm = algorithm
-        self.k = k
-        self.batch_size = batch_size
-        self.epochs = epochs
-        self.learning_rate = learning_rate
-        self.dropout = dropout
-        self.input_dropout = input_dropout
-        self.weight_decay = weight_decay
-        self.validation_fraction = validation_fraction
-        self.device = device
-        self.precision = precision
-        self.random_state = random_state
+        self._remember(locals())
 
     def _labelled(self, X: Any, y: Any) -> tuple[Any, NDArray[Any], NDArray[np.bool_]]:
         """X, y, and which rows have a label: those that are neither None nor NaN."""
@@ -86,33 +75,33 @@ class _Supervised(Estimator):
             raise DBNError("Input y contains NaN or None in every row. Label some rows.")
         return X, y, given
 
-    def _fit(self, X: Any, target: Target, values: NDArray[Any], given: NDArray[np.bool_]) -> None:
-        """`values` are the encoded targets of the `given` rows."""
-        if self.init not in ARMS:
-            raise DBNError(f"init is {self.init!r}, but should be one of {ARMS}.")
+    def _fit(self, X: Any, target: Target, values: Any, given: Any, weights: Any = None) -> None:
+        """`values` are the encoded targets of the `given` rows, and `weights` their classes'."""
+        if not callable(self.init):
+            require_known(self.init, dict.fromkeys(STARTS))
         if not 0 <= self.validation_fraction < 1:
             raise DBNError("validation_fraction should be at least 0 and less than 1.")
-        same = ("epochs", "batch_size", "learning_rate", "dropout", "input_dropout", "weight_decay")
+        same = [name for name in self.get_params() if name in FinetuneSettings.model_fields]
         settings = self._settings(FinetuneSettings, *same)
         if len(settings.rates) > 1:
             raise DBNError("learning_rate should be one number. To choose one, use GridSearchCV.")
-        seed, encoder = self._seed(), self._encoder(X)
-        rows, task = encoded_rows(X, encoder), task_for(target, encoder.layout)
-        stack = self._pretrain(rows, encoder, seed).stack if self.init == "pretrained" else Stack()
-        shapes = self._shapes(self.hidden_layer_sizes)
-        start = network_for(self.init, stack, encoder.layout, shapes, task, seed)
-
-        examples = Examples(rows.subset(np.flatnonzero(given)), Rows.of(values[:, None]))
+        seed, encoder, layers = self._seed(), self._encoder(X), self._layers()
+        rows, labelled = encoded_rows(X, encoder), np.flatnonzero(given)
         strata = values if target.classes else quantile_strata(values)
         shares = [1 - self.validation_fraction, self.validation_fraction]
         held = deal(np.arange(len(values)), strata, shares, seed) == 1
-        parts = examples.subset(np.flatnonzero(~held)), examples.subset(np.flatnonzero(held))
-        settings = resolve_dropout(settings, encoder.layout, task)
-        tuner = Finetuner(start, task, parts, settings, seed, self._compute())
-        tuner.finish()
-        self._model = Predictor(
-            encoder, target, tuner.best.copy(CPU.device), layer_names(len(shapes))
-        )
+        pool, targets = np.setdiff1d(rows.index, labelled[held]), np.zeros((len(rows), 1))
+        targets[labelled, 0] = values
+        fold = Fold(labelled[~held], labelled[held], labelled[:0], pool)
+        fit = Fit.of(task_for(target, encoder), rows, Rows.of(targets), fold, seed)
+        fit.task.class_weights = weights
+
+        belief = self._pretrain(rows, encoder, seed) if self.init == PRETRAINED else Belief(encoder)
+        chain = layouts(encoder.layout, layers.values())
+        fitted = Arm(self.init, belief.stack, chain, settings, self._compute()).fit(fit)
+        self._model = Predictor(encoder, cast(Task, fit.task).target, fitted.network, list(layers))
+        self.history_ = {layer.name: layer.curves for layer in belief.layers}
+        self.history_["finetune"] = fitted.curves
 
 
 class DBNClassifier(ClassifierMixin, _Supervised):  # type: ignore[misc]
@@ -121,6 +110,33 @@ class DBNClassifier(ClassifierMixin, _Supervised):  # type: ignore[misc]
     A row has none if its y is None, NaN, or -1 beside two or more other classes. docs/python.md
     describes the arguments.
     """
+
+    def __init__(
+        self,
+        hidden_layer_sizes: Sequence[int] = (256, 256),
+        *,
+        init: Start = "pretrained",
+        visible_units: str = "auto",
+        hidden_units: str = "auto",
+        pretrain_epochs: int = 20,
+        pretrain_rate: float | str = "auto",
+        algorithm: str = "cd",
+        k: int = 1,
+        batch_size: int | str = "auto",
+        epochs: int = 30,
+        learning_rate: float = 0.004,
+        dropout: float | str = "auto",
+        input_dropout: float | str = "auto",
+        weight_decay: float = 0.01,
+        adversarial: float = 0.0,
+        validation_fraction: float = 0.0,
+        device: str = "auto",
+        precision: str = "auto",
+        random_state: Any = None,
+        class_weight: Any = None,
+        self_training: bool = False,
+    ) -> None:
+        self._remember(locals())
 
     def fit(self, X: Any, y: Any) -> Self:
         """X is (n_samples, n_features) and y is (n_samples,)."""
@@ -137,14 +153,17 @@ class DBNClassifier(ClassifierMixin, _Supervised):  # type: ignore[misc]
         classes, numbers = np.unique(labels, return_inverse=True)
         if len(classes) < 2:
             raise DBNError("y has only one class. Label rows of at least two.")
-        self._fit(X, Target(task="classify", classes=list(map(str, classes))), numbers, given)
+        weights = torch.tensor(compute_class_weight(self.class_weight, classes=classes, y=labels))
+        balanced = self.class_weight == "balanced"
+        target = Target(task="classify", classes=list(map(str, classes)), balanced=balanced)
+        self._fit(X, target, numbers, given, weights.float() if self.class_weight else None)
         self.classes_ = classes
         return self
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """(n_samples, n_classes), in the order of `classes_`."""
         X = self._validated(X)
-        return self._model.predictions(X)
+        return apply(self._model.task.model(self._model.precise), self._model.encoder, X)
 
     def predict(self, X: Any) -> NDArray[Any]:
         winners = self.predict_proba(X).argmax(1)
@@ -161,10 +180,9 @@ class DBNRegressor(RegressorMixin, _Supervised):  # type: ignore[misc]
         """X is (n_samples, n_features) and y is (n_samples,)."""
         X, y, given = self._labelled(X, y)
         values = check_array(y[given], ensure_2d=False, dtype=np.float64, input_name="y")
-        target = Target(task="regress", mean=values.mean(), scale=values.std() or 1.0)
-        self._fit(X, target, (values - target.mean) / target.scale, given)
+        self._fit(X, Target(task="regress"), values, given)
         return self
 
     def predict(self, X: Any) -> NDArray[np.float64]:
         X = self._validated(X)
-        return self._model.target.decode(self._model.predictions(X))
+        return self._model.answer(X)["prediction"]

@@ -27,21 +27,12 @@ class DBNTransformer(StackTransformer):
         precision: str = "auto",
         random_state: Any = None,
     ) -> None:
-        self.hidden_layer_sizes = hidden_layer_sizes
-        self.visible_units = visible_units
-        self.hidden_units = hidden_units
-        self.pretrain_epochs = pretrain_epochs
-        self.pretrain_rate = pretrain_rate
-        self.algorithm = algorithm
-        self.k = k
-        self.batch_size = batch_size
-        self.device = device
-        self.precision = precision
-        self.random_state = random_state
+        self._remember(locals())
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Train each layer in turn on X, (n_samples, n_features)."""
         X = self._validated(X, fitting=True)
         encoder = self._encoder(X)
         self._model = self._pretrain(encoded_rows(X, encoder), encoder, self._seed())
+        self.history_ = {layer.name: layer.curves for layer in self._model.layers}
         return self

@@ -1,1 +1,1 @@
-"""The feed-forward net, its tasks and the backprop loop."""
+"""The feed-forward net, its starts and the backprop loop."""

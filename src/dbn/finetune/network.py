@@ -1,122 +1,96 @@
-"""The feed-forward net, and the three ways to start it."""
+"""The feed-forward net."""
 
+import copy
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable
 from typing import Self
 
-import torch
-from torch import Tensor
-from torch.nn.functional import linear
+from torch import Tensor, nn
+from torch.types import Device
 
-from dbn.compute.devices import require_room
 from dbn.compute.noise import Noise
-from dbn.rbm.units import Layout, Units, make_units
+from dbn.rbm.couplings.dense import DENSE
+from dbn.rbm.model import RBM
+from dbn.rbm.units.base import Layout
+from dbn.rbm.units.layout import make_units
 from dbn.stack.model import Stack
 
 
-@dataclass(frozen=True)
-class Dense:
-    """An affine map whose activation is the mean of `units`; None leaves it linear."""
+class Layer(nn.Sequential):
+    """A coupling's module, then the mean of the units in `layout`; without one it is linear."""
 
-    weight: Tensor
-    bias: Tensor
-    units: Units | None
-    pretrained: bool = False
+    def __init__(self, coupled: nn.Module, layout: Layout | None, pretrained: bool = False) -> None:
+        super().__init__(coupled, make_units(layout).activation() if layout else nn.Identity())
+        self.layout, self.pretrained = layout, pretrained
 
     @classmethod
-    def random(cls, inputs: int, outputs: int, units: Units | None, noise: Noise) -> Self:
+    def of(cls, rbm: RBM) -> Self:
+        """The RBM's upward pass."""
+        return cls(rbm.coupling.module(rbm.weight, rbm.hidden_bias), rbm.hidden.layout(), True)
+
+    @classmethod
+    def random(cls, inputs: int, outputs: int, layout: Layout | None, noise: Noise) -> Self:
         """He's weights for rectified units, Glorot's for the rest."""
-        require_room(inputs, outputs)
-        rectified = units is not None and units.layout()[0][0] == "rectified"
-        bound = math.sqrt(6 / (inputs if rectified else inputs + outputs))
-        weight = (2 * noise.uniform((outputs, inputs)) - 1) * bound
-        return cls(weight, weight.new_zeros(outputs), units)
-
-    def copy(self, device: torch.device) -> Self:
-        units = self.units and make_units(self.units.layout(), device)
-        weight, bias = (
-            tensor.detach().to(device, copy=True).contiguous()
-            for tensor in (self.weight, self.bias)
-        )
-        return type(self)(weight, bias, units, self.pretrained)
-
-    def field(self, rows: Tensor) -> Tensor:
-        """In the precision of `rows`."""
-        return linear(rows, self.weight.to(rows.dtype), self.bias.to(rows.dtype))
-
-    def __call__(self, rows: Tensor) -> Tensor:
-        return self.field(rows) if self.units is None else self.units.mean(self.field(rows))
+        weight = DENSE.zeros(inputs, outputs)
+        fan = inputs if layout and make_units(layout).rectifies else inputs + outputs
+        weight += (2 * noise.uniform(weight.shape) - 1) * math.sqrt(6 / fan)
+        return cls(DENSE.module(weight, weight.new_zeros(outputs)), layout)
 
 
-@dataclass(frozen=True)
-class Network:
+def random_layers(layouts: list[Layout], noise: Noise) -> list[Layer]:
+    """From the first of these layouts to the last."""
+    sizes = [make_units(layout).size for layout in layouts]
+    return [Layer.random(sizes[n - 1], sizes[n], layouts[n], noise) for n in range(1, len(sizes))]
+
+
+def decoder(layouts: list[Layout], stack: Stack | None, noise: Noise) -> list[Layer]:
+    """From the last of these layouts to the field of the first: a stack unrolled, or random."""
+    if stack is None:
+        data, first = (make_units(layout).size for layout in layouts[:2])
+        return [*random_layers(layouts[:0:-1], noise), Layer.random(first, data, None, noise)]
+    layers = []
+    for depth, rbm in reversed(list(enumerate(stack.layers))):
+        # A learned variance scales the mean; the net's Gaussian units have none, so fold it in.
+        gain, down = rbm.visible.gain(rbm.visible_bias), rbm.transposed()
+        module = down.coupling.module(gain[:, None] * down.weight, gain * rbm.visible_bias)
+        layers.append(Layer(module, layouts[depth] if depth else None, pretrained=True))
+    return layers
+
+
+class Network(nn.Module):
     """`body` mirrors the stack; `head` is the task's output layer, or a whole decoder."""
 
-    body: tuple[Dense, ...]
-    head: tuple[Dense, ...]
+    def __init__(self, body: Iterable[Layer], head: Iterable[Layer]) -> None:
+        super().__init__()
+        self.body, self.head = nn.Sequential(*body), nn.Sequential(*head)
 
     @property
-    def layers(self) -> tuple[Dense, ...]:
-        return self.body + self.head
+    def layers(self) -> list[Layer]:
+        return [layer for layer in (*self.body, *self.head) if isinstance(layer, Layer)]
 
-    def copy(self, device: torch.device) -> Self:
-        body, head = (
-            tuple(layer.copy(device) for layer in part) for part in (self.body, self.head)
-        )
-        return type(self)(body, head)
+    def copy(self, device: Device = "cpu") -> Self:
+        return copy.deepcopy(self).to(device).requires_grad_(False)
 
     def tensors(self) -> dict[str, Tensor]:
         return {
-            f"{depth}.{name}": getattr(layer, name)
+            f"{depth}.{name}": tensor
             for depth, layer in enumerate(self.layers)
-            for name in ("weight", "bias")
+            for name, tensor in layer[0].named_parameters()
         }
 
-    def parameter_count(self) -> int:
-        return sum(tensor.numel() for tensor in self.tensors().values())
-
-    def __call__(self, rows: Tensor) -> Tensor:
-        return self.features(rows, len(self.layers))
+    def forward(self, rows: Tensor) -> Tensor:
+        return self.head(self.body(rows))
 
     def features(self, rows: Tensor, depth: int) -> Tensor:
-        for layer in self.layers[:depth]:
-            rows = layer(rows)
-        return rows
+        return self.body[:depth](rows)
 
     def code(self, rows: Tensor) -> Tensor:
         """The top of the body before its activation: an autoencoder's linear code."""
-        return self.body[-1].field(self.features(rows, len(self.body) - 1))
+        return self.layers[len(self.body) - 1][0](self.features(rows, -1))
 
     def with_dropout(self, rows: Tensor, rate: float, noise: Noise) -> Tensor:
         """The output when hidden units drop out."""
-        for layer in self.layers[:-1]:
+        *hidden, last = self.layers
+        for layer in hidden:
             rows = noise.drop_out(layer(rows), rate)
-        return self.layers[-1](rows)
-
-
-def pretrained_body(stack: Stack) -> tuple[Dense, ...]:
-    return tuple(
-        Dense(rbm.weight, rbm.hidden_bias, rbm.hidden, pretrained=True) for rbm in stack.layers
-    )
-
-
-def pretrained_decoder(stack: Stack) -> tuple[Dense, ...]:
-    """The stack unrolled downwards. The last layer gives the field of the data units."""
-    decoder = []
-    for depth, rbm in reversed(list(enumerate(stack.layers))):
-        # A learned variance scales the mean; the net's Gaussian units have none, so fold it in.
-        gain = rbm.visible.gain(rbm.visible_bias)
-        weight, bias = gain[:, None] * rbm.weight.T, gain * rbm.visible_bias
-        units = make_units(rbm.visible.layout()) if depth else None
-        decoder.append(Dense(weight, bias, units, pretrained=True))
-    return tuple(decoder)
-
-
-def random_layers(inputs: int, layouts: Sequence[Layout], noise: Noise) -> tuple[Dense, ...]:
-    layers = []
-    for layout in layouts:
-        units = make_units(layout)
-        layers.append(Dense.random(inputs, units.size, units, noise))
-        inputs = units.size
-    return tuple(layers)
+        return last(rows)

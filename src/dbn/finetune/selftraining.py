@@ -9,8 +9,8 @@ from torch.nn.functional import cross_entropy
 
 from dbn.compute.noise import Noise
 from dbn.compute.rows import Rows
-from dbn.finetune.tasks import Classify
-from dbn.finetune.trainer import Batch, Finetuner
+from dbn.finetune.objective import Batch
+from dbn.finetune.trainer import Finetuner
 from dbn.training import schedule
 
 _BALANCING_RATE = 0.1
@@ -19,8 +19,6 @@ _LEAST_LABELLED = 0.25  # labelled rows in an update, as a share of the guessed 
 
 class SelfTrainer(Finetuner):
     """An epoch is one pass over `pool`, the training rows with and without labels."""
-
-    task: Classify
 
     def __init__(self, pool: Rows, *finetuner_arguments: Any) -> None:
         super().__init__(*finetuner_arguments)

@@ -1,5 +1,6 @@
 """The backprop loop."""
 
+import copy
 import math
 from collections.abc import Iterator
 
@@ -10,8 +11,7 @@ from dbn.compute.devices import Compute
 from dbn.compute.noise import Noise
 from dbn.errors import DivergenceError
 from dbn.finetune.network import Network
-from dbn.finetune.tasks import Examples, Task
-from dbn.rbm.units import Layout
+from dbn.finetune.objective import Batch, Examples, Objective
 from dbn.settings import FinetuneSettings
 from dbn.training import schedule
 from dbn.training.adversarial import adversarial_rows
@@ -19,8 +19,6 @@ from dbn.training.optimiser import AdamW
 from dbn.training.trainer import EpochRecord, Trainer
 
 _LARGEST_LOSS = 1e8
-
-Batch = tuple[Tensor, Tensor]
 
 
 class Finetuner(Trainer):
@@ -32,7 +30,7 @@ class Finetuner(Trainer):
     def __init__(
         self,
         network: Network,
-        task: Task,
+        task: Objective,
         examples: tuple[Examples, Examples | None],
         settings: FinetuneSettings,
         seed: int,
@@ -45,7 +43,7 @@ class Finetuner(Trainer):
         train, validation = examples
         self.train = train.to(compute.device)
         self.validation = validation.to(compute.device) if validation else None
-        self.task = task.fitted_to(self.train.targets)
+        self.task = task if compute.device.type == "cpu" else copy.deepcopy(task).to(compute.device)
         self.network, self.best = network.copy(compute.device), network.copy(compute.device)
         self.batch_size = schedule.batch_size(
             settings.batch_size, len(train), compute.ranks.world_size
@@ -61,10 +59,6 @@ class Finetuner(Trainer):
         return self._best_of(self.history)
 
     @property
-    def best_score(self) -> float:
-        return self.history[self.best_epoch]["validation"]
-
-    @property
     def epoch_rows(self) -> int:
         return len(self.train)
 
@@ -77,12 +71,9 @@ class Finetuner(Trainer):
         if not record["train_loss"] < _LARGEST_LOSS:
             raise DivergenceError(self.name, epoch + 1, self.rate)
         if self.validation:
-            losses = row_losses(self.network, self.task, self.validation)
-            score = self.task.row_scores(losses, self.validation.targets).mean()
-            record["validation"] = float(score)
+            record["validation"] = self.task.score(self.task.model(self.network), self.validation)
         if self._best_of([*self.history, record]) == epoch:
-            for name, tensor in self.network.tensors().items():
-                self.best.tensors()[name].copy_(tensor.detach())
+            self.best.load_state_dict(self.network.state_dict())
         return record
 
     def _best_of(self, history: list[EpochRecord]) -> int:
@@ -121,15 +112,15 @@ class Finetuner(Trainer):
         return losses.sum() / self.mean_count(inputs)
 
     def clean_outputs(self, inputs: Tensor) -> Tensor:
-        return self.network(inputs.to(self.compute.dtype)).float()
+        with self.compute.autocast():
+            return self.network(inputs).float()
 
     def noisy_outputs(self, batch: Batch, noise: Noise) -> Batch:
         """The outputs under dropout, and the targets to hold them against."""
         inputs, targets = self.task.corrupt(*batch, float(self.settings.input_dropout), noise)
-        inputs = inputs.to(self.compute.dtype)
-        return self.network.with_dropout(
-            inputs, float(self.settings.dropout), noise
-        ).float(), targets
+        with self.compute.autocast():
+            outputs = self.network.with_dropout(inputs, float(self.settings.dropout), noise)
+        return outputs.float(), targets
 
     def perturbed(self, inputs: Tensor, outputs: Tensor, targets: Tensor) -> Tensor:
         losses = self.task.training_losses(outputs, targets, 0.0)
@@ -138,25 +129,3 @@ class Finetuner(Trainer):
     def mean_count(self, rows: Tensor) -> float:
         """Of a batch's rows, over the ranks."""
         return self.compute.ranks.mean(len(rows))[0]
-
-
-def resolve_dropout(settings: FinetuneSettings, data: Layout, task: Task) -> FinetuneSettings:
-    rates = zip(("input_dropout", "dropout"), task.dropout(data), strict=True)
-    return settings.model_copy(
-        update={name: rate for name, rate in rates if getattr(settings, name) == "auto"}
-    )
-
-
-@torch.no_grad()
-def predictions(
-    network: Network, task: Task, examples: Examples
-) -> Iterator[tuple[Tensor, Tensor]]:
-    """Predictions and their targets, a batch at a time."""
-    for inputs, targets in examples.in_order():
-        yield task.predict(network(inputs)), targets
-
-
-def row_losses(network: Network, task: Task, examples: Examples) -> Tensor:
-    return torch.cat(
-        [task.row_losses(*pair) for pair in predictions(network, task, examples)]
-    ).cpu()

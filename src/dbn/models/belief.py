@@ -10,17 +10,24 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from dbn.compute.devices import Compute
 from dbn.compute.noise import Noise
+from dbn.compute.rows import Rows
+from dbn.data.encoding.apply import apply
 from dbn.data.encoding.encoder import ArrayEncoder, TableEncoder
 from dbn.data.raw import chunks
 from dbn.errors import DBNError
-from dbn.models.encoded import apply
+from dbn.rbm import health
 from dbn.rbm.model import RBM
+from dbn.rbm.trainer import RBMTrainer
+from dbn.settings import LayerShape, RBMSettings
 from dbn.stack import sampling
 from dbn.stack.labelled import LabelledDBN
-from dbn.stack.model import Stack
+from dbn.stack.model import Stack, layouts
 from dbn.store import files, weights
 from dbn.store.descriptions import DESCRIPTION, BeliefDescription, LayerInfo
+from dbn.store.records import as_curves
+from dbn.training.trainer import Train, quietly
 
 IMPUTATION_STEPS = 200
 
@@ -48,7 +55,7 @@ class Belief:
         if not (exact := self.stack.exact_part()):
             raise DBNError(
                 "This stack's first layer defines no distribution to draw from or score with. Use "
-                "the model in results/generate, or bernoulli hidden units."
+                "bernoulli hidden units, or results/generate of a run with `generate` on."
             )
         return exact
 
@@ -58,6 +65,42 @@ class Belief:
 
     def plus(self, rbm: RBM, info: LayerInfo) -> Self:
         return replace(self, stack=self.stack.plus(rbm), layers=[*self.layers, info])
+
+    def pretrained(
+        self, rows: Rows, sizes: dict[str, LayerShape], rbm: RBMSettings, seed: int, on: Compute
+    ) -> Self:
+        """With all these layers, each trained on rows that those below compute batch by batch."""
+        for name, shape in sizes.items():
+            self, _ = self.grown(name, shape, (rows, None), rbm, seed, on)
+            rows = self.passed_up(rows)
+        return self
+
+    def grown(
+        self,
+        name: str,
+        shape: LayerShape,
+        rows: tuple[Rows, Rows | None],
+        settings: RBMSettings,
+        seed: int,
+        compute: Compute,
+        train: Train = quietly,
+    ) -> tuple[Self, RBMSettings]:
+        """With one more layer, trained on the top's training and validation rows; and what each
+        `auto` of its settings came to."""
+        below = self.stack.layers[-1].hidden.layout() if self.stack else self.encoder.layout
+        own_seed = int(Noise(seed, "layer", len(self.stack)).host.integers(2**63))
+        sides = below, layouts(below, [shape])[1]
+        trainer = RBMTrainer.afresh(sides, rows[0], settings, own_seed, compute, rows[1], name)
+        train(trainer, name)
+        rbm, curves = trainer.rbm.copy(), as_curves(trainer.history)
+        warnings = health.warnings(name, trainer.history, rbm.visible)
+        return self.plus(
+            rbm, LayerInfo(name=name, curves=curves, warnings=warnings)
+        ), trainer.settings
+
+    def passed_up(self, rows: Rows) -> Rows:
+        """The next layer's data from the top's, in the half precision that the pipeline stores."""
+        return rows.then(lambda visible: self.stack.layers[-1].hidden_mean(visible).half())
 
     def embed(self, raw: Any, depth: int) -> NDArray[np.float64]:
         precise = Stack(tuple(rbm.double() for rbm in self.stack.layers[:depth]))
@@ -112,10 +155,9 @@ class Belief:
             chosen = [self.classes.index(label)] if label is not None else range(len(self.classes))
             labels = torch.tensor(list(itertools.islice(itertools.cycle(chosen), count)))
             means = self.labelled.sample(labels, steps, noise)
-        if self.encoder.image_shape:
-            return means
-        units = self.density.layers[0].visible
-        return units.sample(units.field_for(means), noise)
+        visible = self.density.layers[0].visible
+        drawn = means if self.encoder.image_shape else visible.around(means, noise)
+        return torch.from_numpy(self.encoder.with_constants(drawn.numpy()))
 
     def save(self, folder: Path, estimator: dict[str, Any] | None = None) -> None:
         description = BeliefDescription(

@@ -1,5 +1,5 @@
 # Preset `mnist-100`: 100 labels, and self-training on the other rows of MNIST.
-data: {source: data/mnist.yaml, labels: 100}
+data: {source: data/mnist.yaml, labels: 100, stratify_labels: true}
 rbm: {epochs: 10}
 layers:
   rbm1: {hidden: 500, input: data}

@@ -1,5 +1,5 @@
 # Preset `mnist-labels`: error against the number of labels, from one stack, without self-training.
-data: {source: data/mnist.yaml, labels: [100, 300, 1000, 3000, 10000]}
+data: {source: data/mnist.yaml, labels: [100, 300, 1000, 3000, 10000], stratify_labels: true}
 rbm: {epochs: 10}
 layers:
   rbm1: {hidden: 500, input: data}

@@ -1,19 +1,28 @@
-"""Reading params.yaml, with one clear message for whatever is wrong in it."""
+"""What params.yaml holds, and whether its parts fit together."""
 
 import difflib
 import math
 import re
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Annotated, Any, get_args
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, ValidationError, field_validator
+from pydantic import Field, ValidationError
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
+from dbn import registry
+from dbn.data.readers import READERS
 from dbn.errors import DBNError
+from dbn.project.fingerprint import find_own
+from dbn.project.messages import explain
+from dbn.rbm.units import UNITS
 from dbn.settings import (
-    ARMS,
     MAX_WEIGHTS,
+    PRETRAINED,
+    RATING_KEYS,
+    STARTS,
+    Budgets,
     DataSettings,
     DistributedSettings,
     FinetuneSettings,
@@ -21,22 +30,24 @@ from dbn.settings import (
     Labels,
     RBMSettings,
     RunSettings,
-    Settings,
     Width,
 )
+from dbn.tasks import TASKS
 
-DATA = "data"
-_LAYER_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,63}")
+PARAMS, DATA = Path("params.yaml"), "data"
+_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,63}")
+_TAKEN = {"layers": [DATA], "arms": ["reference", "probe", "generate", "compare", "epoch"]}
 
 
 class DataParams(DataSettings):
     labels: Labels | Annotated[list[Labels], Field(min_length=1, max_length=20)] = "all"
+    stratify_labels: bool = False
 
     @property
-    def budgets(self) -> list[Labels]:
-        """From the fewest labels to the most."""
+    def budgets(self) -> Budgets:
         given = self.labels if isinstance(self.labels, list) else [self.labels]
-        return sorted(set(given), key=lambda labels: math.inf if labels == "all" else labels)
+        ordered = sorted(set(given), key=lambda labels: math.inf if labels == "all" else labels)
+        return Budgets(labels=ordered, stratified=self.stratify_labels)
 
 
 class LayerParams(RBMSettings):
@@ -44,15 +55,8 @@ class LayerParams(RBMSettings):
     input: str
 
 
-class ArmParams(Settings):
-    pretrained: FinetuneSettings = FinetuneSettings()
-    random: FinetuneSettings = FinetuneSettings()
-    random_relu: FinetuneSettings = FinetuneSettings()
-
-    @field_validator("*", mode="before")
-    @classmethod
-    def _empty_means_no_overrides(cls, value: Any) -> Any:
-        return {} if value is None else value
+class ArmParams(FinetuneSettings):
+    start: str | None = None
 
 
 class Params(RunSettings):
@@ -61,19 +65,37 @@ class Params(RunSettings):
     layers: dict[str, LayerParams]
     top: str
     finetune: FinetuneSettings = FinetuneSettings()
-    arms: ArmParams = ArmParams()
-    generate: GenerateSettings = GenerateSettings()
+    arms: dict[str, ArmParams | None] = {}
+    generate: GenerateSettings | Literal[False] = GenerateSettings()
     distributed: DistributedSettings = DistributedSettings()
+
+    @property
+    def task(self) -> Any:
+        """Its class, or None if the data is to decide."""
+        return None if self.data.task == "auto" else registry.load(self.data.task, TASKS)
+
+    @property
+    def starts(self) -> dict[str, str]:
+        """Each arm's start, with the arm that the others are held against first.
+
+        An arm for each built-in start is implied, unless one says `start: pretrained`.
+        """
+        given = {name: arm.start if arm else None for name, arm in self.arms.items()}
+        given = given if PRETRAINED in given.values() else dict.fromkeys(STARTS) | given
+        starts = {name: start or name for name, start in given.items()}
+        first = min(starts, key=lambda name: (starts[name] != PRETRAINED, name != PRETRAINED))
+        return {first: starts[first]} | starts
 
     def rbm_for(self, layer: str) -> RBMSettings:
         own = self.layers[layer].model_dump(exclude_unset=True, exclude={"hidden", "input"})
-        if layer == self.top and self.data.task == "reconstruct":
-            own.setdefault("units", "gaussian")  # an autoencoder's code is linear
+        if layer == self.top and self.task and self.task.top_units != "auto":
+            own.setdefault("units", self.task.top_units)
         return self.rbm.model_copy(update=own)
 
     def finetune_for(self, arm: str) -> FinetuneSettings:
+        own = self.arms.get(arm) or ArmParams()
         return self.finetune.model_copy(
-            update=getattr(self.arms, arm).model_dump(exclude_unset=True)
+            update=own.model_dump(exclude_unset=True, exclude={"start"})
         )
 
     def chain(self, layer: str) -> list[str]:
@@ -117,11 +139,8 @@ def read_params(path: Path) -> Params:
 
 
 def _check(params: Params) -> None:
+    _check_names(params)
     for name, layer in params.layers.items():
-        if name == DATA or not _LAYER_NAME.fullmatch(name):
-            raise DBNError(
-                f"layers: rename {name!r}. Use letters, digits, - and _, but not `data`."
-            )
         params.chain(name)
         if layer.input != DATA and layer.hidden * params.layers[layer.input].hidden > MAX_WEIGHTS:
             raise DBNError(
@@ -132,72 +151,61 @@ def _check(params: Params) -> None:
         raise DBNError(
             f"top: there is no layer {params.top!r}. Use one of {', '.join(params.layers)}."
         )
-    used = params.chain(params.top)
+    arms, task = [params.finetune_for(arm) for arm in params.starts], params.task
+    for key in ("seeds", "self_training"):
+        if len({getattr(arm, key) for arm in arms}) > 1:
+            raise DBNError(f"arms: a fair comparison shares `{key}`. Set it under finetune only.")
+    changed = {
+        key for part in (params.data, *arms) for key in part.model_dump(exclude_defaults=True)
+    }
+    if unused := changed & (task.unused_keys if task else RATING_KEYS):
+        raise DBNError(f"{min(unused)} has no use with task: {params.data.task}. Change one.")
+    if task:
+        task.check(params.data)
+    used, may_have_classes = params.chain(params.top), not task or task.has_classes
+    if arms[0].self_training and not may_have_classes:
+        raise DBNError("finetune.self_training needs classes, and data.task has none. Remove it.")
     binary = all(params.rbm_for(name).units in ("auto", "bernoulli") for name in used)
-    classifies = params.data.task in ("auto", "classify")
-    if params.generate.up_down and not (len(used) > 1 and binary and classifies):
+    if (
+        params.generate
+        and params.generate.up_down
+        and not (used[1:] and binary and may_have_classes)
+    ):
         raise DBNError(
             "generate.up_down needs classes, and two or more layers of bernoulli units. Change "
             "those, or remove it."
         )
-    _check_arms([params.finetune_for(arm) for arm in ARMS], params.data.task)
 
 
-def _check_arms(arms: list[FinetuneSettings], task: str) -> None:
-    for key in ("seeds", "self_training"):
-        if len({getattr(arm, key) for arm in arms}) > 1:
-            raise DBNError(f"arms: a fair comparison shares `{key}`. Set it under finetune only.")
-    if arms[0].self_training and task not in ("auto", "classify"):
-        raise DBNError(f"finetune.self_training needs classes, but the task is {task}. Remove it.")
-    if task == "recommend" and any(arm.adversarial for arm in arms):
-        raise DBNError("adversarial has no use with task: recommend. Remove it.")
+def _check_names(params: Params) -> None:
+    for section, taken in _TAKEN.items():
+        for name in getattr(params, section):
+            if name in taken or not _NAME.fullmatch(name):
+                raise DBNError(
+                    f"{section}: rename {name!r}. Use letters, digits, - and _, but not "
+                    f"{' or '.join(taken)}."
+                )
+    for name, arm in params.arms.items():
+        if name not in STARTS and not (arm and arm.start):
+            close = "".join(
+                f" Did you mean {x}?" for x in difflib.get_close_matches(name, STARTS, 1)
+            )
+            raise DBNError(f"arms.{name} has no `start`.{close} Give it one, such as random.")
+    for key, name, known in _cases(params):
+        try:
+            if ":" in registry.require_known(name, known):
+                find_own(name)
+        except DBNError as error:
+            raise DBNError(f"{key}: {error}.") from error
+    if PRETRAINED not in params.starts.values():
+        raise DBNError("arms: none has `start: pretrained`, so nothing is compared. Add one.")
 
 
-def explain(error: ValidationError, root: type[Settings]) -> str:
-    """The first fault. A misspelt key goes before the missing key that it causes."""
-    faults = sorted(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
-    first = faults[0]
-    keys, section = _locate(first["loc"], root)
-    name = ".".join(keys) or "the file"
-    if first["type"] == "extra_forbidden":
-        known = list(section.model_fields)
-        close = difflib.get_close_matches(keys[-1], known, n=1)
-        hint = f"Did you mean {close[0]}?" if close else f"The keys here are {', '.join(known)}."
-        return f"{name} is not a setting. {hint}"
-    if first["type"] == "missing":
-        return f"{name} is missing. Add it."
-    if first["type"] == "value_error":
-        return f"{name}: {first['msg'].removeprefix('Value error, ')}."
-    if first["type"] in ("model_type", "dict_type"):
-        example = ", like `rbm1: {hidden: 500, input: data}`" if keys[:1] == ["layers"] else ""
-        return f"{name} should hold keys with values{example}, not {first['input']!r}."
-    own = [fault for fault in faults if _locate(fault["loc"], root)[0] == keys]
-    # For a key that also takes a list, say only what is wrong with the form that was given.
-    own = [f for f in own if f["type"] != "list_type"] or own
-    if inside := [f for f in own if any(str(step).startswith("list[") for step in f["loc"])]:
-        own, first = inside, inside[0]
-        if first["type"] in ("too_short", "too_long"):
-            return f"{name}: {first['msg']}. Change the list."
-    options = [fault["msg"] for fault in own]
-    wanted = " or ".join(dict.fromkeys(text.removeprefix("Input should be ") for text in options))
-    return f"{name} is {first['input']!r}, but should be {wanted}."
-
-
-def _locate(location: tuple[Any, ...], root: type[Settings]) -> tuple[list[str], type[Settings]]:
-    """The keys as the file has them, without pydantic's union tags, and the last key's section."""
-    keys: list[str] = []
-    section, steps = root, iter(location)
-    for step in steps:
-        keys.append(str(step))
-        annotation = section.model_fields[step].annotation if step in section.model_fields else None
-        inner = [
-            kind
-            for kind in (annotation, *get_args(annotation))
-            if isinstance(kind, type) and issubclass(kind, Settings)
-        ]
-        if not inner:
-            break
-        if step == "layers" and (name := next(steps, None)) is not None:
-            keys.append(str(name))
-        section = inner[0]
-    return keys, section
+def _cases(params: Params) -> Iterator[tuple[str, str, Mapping[str, Any]]]:
+    """Each key that names a case, with that name and the built-in ones."""
+    yield "data.format", params.data.format, {"auto": ""} | READERS
+    yield "data.task", params.data.task, {"auto": ""} | TASKS
+    for key, rbm in [("rbm", params.rbm), *((f"layers.{n}", x) for n, x in params.layers.items())]:
+        yield f"{key}.units", rbm.units.partition("(")[0], {"auto": ""} | UNITS
+    for arm, start in params.starts.items():
+        yield f"arms.{arm}.start", start, dict.fromkeys(STARTS)

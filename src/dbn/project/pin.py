@@ -8,13 +8,13 @@ from dbn.errors import DBNError
 
 REQUIREMENTS = Path("requirements.txt")
 PIN = f"dbn-pipeline=={dbn.__version__}"
+PINNED = re.compile(r"^dbn-pipeline==\S+", re.MULTILINE)
 
 
 def require_pinned_version() -> None:
     text = REQUIREMENTS.read_text(encoding="utf-8") if REQUIREMENTS.exists() else ""
-    pinned = re.search(r"^dbn-pipeline==\S+", text, re.MULTILINE)
-    if pinned and pinned[0] != PIN:
+    if (pinned := PINNED.search(text)) and pinned[0] != PIN:
         raise DBNError(
             f"{REQUIREMENTS} pins {pinned[0]}, but {dbn.__version__} is installed. Install the "
-            f"pinned version, or change the line to {PIN} to rerun with this one."
+            f"pinned version, or to rerun with this one change the line to {PIN}."
         )

@@ -4,32 +4,30 @@ import atexit
 import gc
 import hashlib
 import shutil
-import sys
 import time
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, get_type_hints
 
 from filelock import FileLock
 
 from dbn import console
 from dbn.errors import DBNError
 from dbn.project import launch
-from dbn.project.plan import Plan, output_of, with_code
+from dbn.project.graph import output_of
+from dbn.project.plan import Plan, with_code
 from dbn.registry import project_root
 from dbn.settings import DistributedSettings
 from dbn.store import files
-from dbn.store.records import RECORD, Record, Run, read_record, record_key
+from dbn.store.records import RECORD, Record, Run, content_hash, read_record, record_key
 from dbn.tracking.sync import track
 
 if TYPE_CHECKING:
     from dbn.training.trainer import Trainer
 
 SCRATCH = Path(".scratch")
-
-SomePlan = TypeVar("SomePlan", bound=Plan)
 
 
 @dataclass(frozen=True)
@@ -58,27 +56,25 @@ class Stage:
         launch.leave()
 
 
-def run_stage(kind: type[SomePlan], work: Callable[[Stage, SomePlan], Run]) -> None:
-    """The entry point of each script in pipeline/; its one argument is its plan file."""
+def run_stage(plan_file: Path, work: Callable[[Stage, Any], Run]) -> None:
     began = time.time()
     _spare_the_garbage_collector()
     launch.end_with_parent()
-    with console.one_message_on_failure():
-        plan = files.read_json(Path(sys.argv[1]), kind)
-        if with_code(plan) != plan:
-            raise DBNError(
-                "The code has changed since the plan was made. Run `dvc repro --force plan`, then "
-                "`dvc repro`."
-            )
-        if plan.distributed != DistributedSettings() and not launch.is_rank():
-            launch.under_torchrun(plan.distributed)
-        elif launch.is_rank() and launch.join() > 0:
-            work(Stage(SCRATCH, SCRATCH), plan)
-        else:
-            SCRATCH.mkdir(exist_ok=True)
-            with FileLock(SCRATCH / f"{plan.stage}.lock"):
-                _work_and_publish(plan, work)
-            track(project_root(), [plan.stage], output_of, began)
+    plan = files.read_json(plan_file, get_type_hints(work)["plan"])
+    if with_code(plan) != plan:
+        raise DBNError(
+            "The code has changed since the plan was made. Run `dvc repro --force plan`, then "
+            "`dvc repro`."
+        )
+    if plan.distributed != DistributedSettings() and not launch.is_rank():
+        launch.under_torchrun(plan.distributed)
+    elif launch.is_rank() and launch.join() > 0:
+        work(Stage(SCRATCH, SCRATCH), plan)
+    else:
+        SCRATCH.mkdir(exist_ok=True)
+        with FileLock(SCRATCH / f"{plan.stage}.lock"):
+            _work_and_publish(plan, work)
+        track(project_root(), [plan.stage], output_of, began)
 
 
 def _spare_the_garbage_collector() -> None:
@@ -88,7 +84,7 @@ def _spare_the_garbage_collector() -> None:
     atexit.register(gc.freeze)
 
 
-def _work_and_publish(plan: SomePlan, work: Callable[[Stage, SomePlan], Run]) -> None:
+def _work_and_publish(plan: Plan, work: Callable[[Stage, Any], Run]) -> None:
     built_on = {name: record_key(output_of(name)) for name in plan.built_on}
     identity = hashlib.sha256(f"{plan.model_dump_json()}{built_on}".encode()).hexdigest()
     home = SCRATCH / plan.stage
@@ -101,7 +97,7 @@ def _work_and_publish(plan: SomePlan, work: Callable[[Stage, SomePlan], Run]) ->
     run = work(stage, plan)
     for warning in run.warnings:
         console.warn(warning)
-    content = files.digest(sorted(filter(Path.is_file, stage.out.rglob("*"))))
+    content = content_hash(stage.out)
     data = read_record(output_of(plan.built_on[0])).data_hash if plan.built_on else content
     record = Record(
         stage=plan.stage, run=run, built_on=built_on, content_hash=content, data_hash=data

@@ -6,7 +6,6 @@ import torch
 from torch import Tensor
 
 from dbn.rbm.model import RBM
-from dbn.rbm.units import Bernoulli
 from dbn.settings import RBMSettings
 from dbn.training.schedule import batch_size
 
@@ -20,7 +19,7 @@ def resolve(settings: RBMSettings, rbm: RBM, sample: Tensor, rows: int, ranks: i
         "units": rbm.hidden.kind,
         "chains": size,
         "algorithm": "pcd" if bounded else "cd",  # long chains of unbounded units run away
-        "sparsity_target": _SPARSITY_OF_BINARY_UNITS if isinstance(rbm.hidden, Bernoulli) else None,
+        "sparsity_target": _SPARSITY_OF_BINARY_UNITS if rbm.hidden.binary else None,
     }
     chosen = {key: value for key, value in automatic.items() if getattr(settings, key) == "auto"}
     settings = settings.model_copy(update=chosen | {"batch_size": size})

@@ -8,7 +8,7 @@ from torch.nn.functional import logsigmoid
 
 from dbn.compute.noise import Noise
 from dbn.rbm.model import RBM
-from dbn.rbm.units import Bernoulli, Units
+from dbn.rbm.units.base import Units
 from dbn.training.trainer import EpochRecord
 
 DEAD_BELOW_STD = 0.02
@@ -40,7 +40,7 @@ def measure(rbm: RBM, train: Tensor, validation: Tensor | None, noise: Noise) ->
 
 
 def has_pseudo_likelihood(rbm: RBM) -> bool:
-    return rbm.exact and isinstance(rbm.visible, Bernoulli)
+    return rbm.exact and rbm.visible.binary
 
 
 def pseudo_likelihood(rbm: RBM, binary: Tensor) -> Tensor:

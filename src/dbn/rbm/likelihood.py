@@ -9,7 +9,6 @@ from torch import Tensor
 from dbn.compute.noise import Noise
 from dbn.errors import DBNError
 from dbn.rbm.model import RBM
-from dbn.rbm.units import Bernoulli
 
 MAX_ENUMERATED_UNITS = 20
 _STATES_AT_ONCE = 4096
@@ -57,7 +56,7 @@ def log_partition(rbm: RBM, rows: Tensor, steps: int, chains: int, noise: Noise)
 
 def exact_log_partition(rbm: RBM) -> float | None:
     """Sums over the smaller binary side; None if neither is small enough."""
-    sides = [side for side in (rbm, rbm.transposed()) if isinstance(side.visible, Bernoulli)]
+    sides = [side for side in (rbm, rbm.transposed()) if side.visible.binary]
     smaller = min(sides, key=lambda side: side.visible.size, default=None)
     if smaller is None or smaller.visible.size > MAX_ENUMERATED_UNITS:
         return None

@@ -5,23 +5,26 @@ from typing import Self
 
 import torch
 from torch import Tensor
+from torch.types import Device
 
-from dbn.compute.devices import require_room
 from dbn.compute.noise import Noise
-from dbn.compute.products import product
-from dbn.rbm.units import Layout, Units, make_units
+from dbn.rbm.couplings import Coupling
+from dbn.rbm.couplings.dense import DENSE
+from dbn.rbm.units.base import Layout, Units
+from dbn.rbm.units.layout import make_units
 
 _INITIAL_WEIGHT_SCALE = 0.01
 
 
 @dataclass(frozen=True)
 class RBM:
-    """Visible states are (rows, visible), hidden states (rows, hidden), W (hidden, visible).
+    """Visible states are (rows, visible), and hidden states (rows, hidden).
 
     `base_bias` is the visible bias of independent units with the data's means. It is no part of
     the distribution: annealing and tempering start from it.
     """
 
+    coupling: Coupling
     visible: Units
     hidden: Units
     weight: Tensor
@@ -30,17 +33,13 @@ class RBM:
     base_bias: Tensor
 
     @classmethod
-    def zeros(cls, visible: Layout, hidden: Layout, device: torch.device | None = None) -> Self:
-        below, above = make_units(visible, device), make_units(hidden, device)
-        require_room(below.size, above.size)
-        return cls(
-            below,
-            above,
-            torch.zeros(below.size, above.size, device=device).T,  # so `product` can skip inputs
-            torch.zeros(below.size, device=device),
-            torch.zeros(above.size, device=device),
-            torch.zeros(below.size, device=device),
-        )
+    def zeros(
+        cls, visible: Layout, hidden: Layout, device: Device = "cpu", coupling: Coupling = DENSE
+    ) -> Self:
+        below, above = make_units(visible).to(device), make_units(hidden).to(device)
+        weight = coupling.zeros(below.size, above.size).to(device)
+        biases = (weight.new_zeros(side.size) for side in (below, above, below))
+        return cls(coupling, below, above, weight, *biases)
 
     @classmethod
     def initial(cls, visible: Layout, hidden: Layout, data_mean: Tensor, noise: Noise) -> Self:
@@ -53,7 +52,7 @@ class RBM:
         rbm.weight.add_(noise.normal(rbm.weight.shape), alpha=scale)
         rbm.base_bias.copy_(rbm.visible.field_for(data_mean))
         rbm.visible_bias.copy_(rbm.base_bias)
-        rbm.hidden_bias.sub_(rbm.weight @ data_mean)
+        rbm.hidden_bias.sub_(rbm.coupling.up(data_mean, rbm.weight))
         return rbm
 
     @property
@@ -66,16 +65,13 @@ class RBM:
         return self.visible.exact and self.hidden.exact and one_side_bounded
 
     def tensors(self) -> dict[str, Tensor]:
-        own = {
-            "weight": self.weight,
-            "visible_bias": self.visible_bias,
-            "hidden_bias": self.hidden_bias,
-            "base_bias": self.base_bias,
-        }
-        return own | {f"variance{n}": tensor for n, tensor in enumerate(self.visible.parameters())}
+        names = "weight", "visible_bias", "hidden_bias", "base_bias"
+        learned = enumerate(self.visible.state_dict(keep_vars=True).items())
+        own = {f"{name.rpartition('.')[2]}{n}": tensor for n, (name, tensor) in learned}
+        return {name: getattr(self, name) for name in names} | own
 
-    def copy(self, device: torch.device | None = None) -> Self:
-        twin = self.zeros(self.visible.layout(), self.hidden.layout(), device or self.weight.device)
+    def copy(self, device: Device = "cpu") -> Self:
+        twin = self.zeros(self.visible.layout(), self.hidden.layout(), device, self.coupling)
         for name, tensor in self.tensors().items():
             twin.tensors()[name].copy_(tensor)
         return twin
@@ -86,19 +82,19 @@ class RBM:
 
     def double(self) -> Self:
         tensors = self.weight, self.visible_bias, self.hidden_bias, self.base_bias
-        return type(self)(self.visible, self.hidden, *(tensor.double() for tensor in tensors))
+        return type(self)(self.coupling, self.visible, self.hidden, *map(Tensor.double, tensors))
 
     def transposed(self) -> Self:
         """The same distribution with the two sides swapped."""
-        sides = self.hidden, self.visible
+        coupling, weight = self.coupling.transposed(self.weight)
         biases = self.hidden_bias, self.visible_bias, self.hidden_bias
-        return type(self)(*sides, self.weight.T, *biases)
+        return type(self)(coupling, self.hidden, self.visible, weight, *biases)
 
     def hidden_field(self, visible: Tensor) -> Tensor:
-        return _affine(visible, self.weight.T, self.hidden_bias)
+        return _plus(self.coupling.up(visible, self.weight), self.hidden_bias)
 
     def visible_field(self, hidden: Tensor) -> Tensor:
-        return _affine(hidden, self.weight, self.visible_bias)
+        return _plus(self.coupling.down(hidden, self.weight), self.visible_bias)
 
     def hidden_mean(self, visible: Tensor) -> Tensor:
         return self.hidden.mean(self.hidden_field(visible))
@@ -135,8 +131,8 @@ class RBM:
         return self.visible_mean(self.hidden_mean(visible))
 
     def energy(self, visible: Tensor, hidden: Tensor) -> Tensor:
-        coupling = (hidden * self.hidden_field(visible)).sum(-1)
-        return self._visible_energy(visible) + self.hidden.energy(hidden) - coupling
+        joint = (hidden * self.hidden_field(visible)).sum(-1)
+        return self._visible_energy(visible) + self.hidden.energy(hidden) - joint
 
     def free_energy(self, visible: Tensor, field: Tensor | None = None) -> Tensor:
         """F(v), where p(v) = exp(-F(v)) / Z. Give the hidden field if it is at hand."""
@@ -147,5 +143,5 @@ class RBM:
         return self.visible.energy(visible) - visible @ self.visible_bias
 
 
-def _affine(states: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-    return product(states, weight).to(bias.dtype).add_(bias)
+def _plus(product: Tensor, bias: Tensor) -> Tensor:
+    return product.to(bias.dtype).add_(bias)

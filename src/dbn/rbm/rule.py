@@ -28,6 +28,7 @@ class LearningRule:
     ) -> None:
         self.rbm, self.settings, self.compute = rbm, settings, compute
         self.data_mean = data_mean
+        self.units_learn = settings.learn_variance and bool(rbm.visible.state_dict())
         self.activity = rbm.hidden_mean(data_mean[None])[0]
         # Correlated inputs force a tiny rate on W. At that rate centred biases could not follow
         # the hidden activity, and every reconstruction would drift.
@@ -63,8 +64,8 @@ class LearningRule:
             hidden[:data_rows] += settings.sparsity_cost * (
                 settings.sparsity_target - self.activity
             )
-        if settings.learn_variance and rbm.visible.parameters():
-            ranks.average(excess := share @ visible.square())
+        if self.units_learn:
+            ranks.average(excess := share @ rbm.visible.statistic(visible))
             rbm.visible.learn(excess, rate / (1 - settings.momentum))
 
         for_visible = for_hidden = share
@@ -82,22 +83,13 @@ class LearningRule:
         self._move_weights(hidden.mul_(share[:, None] * rate), visible, rate)
 
     def _move_weights(self, hidden: Tensor, visible: Tensor, rate: float) -> None:
-        weight, ranks = self.rbm.weight, self.compute.ranks
+        weight, ranks, dtype = self.rbm.weight, self.compute.ranks, self.compute.dtype
         momentum, decay = self.settings.momentum, rate * self.settings.weight_decay
         if not momentum and ranks.world_size == 1:
-            self._add_product(weight, 1 - decay, hidden, visible)
+            self.rbm.coupling.add_gradient(weight, 1 - decay, hidden, visible, dtype)
             return
-        self._add_product(self.weight_step, momentum, hidden, visible)
+        self.rbm.coupling.add_gradient(self.weight_step, momentum, hidden, visible, dtype)
         ranks.average(self.weight_step)
         if decay:
             self.weight_step.sub_(weight, alpha=decay)
         weight.add_(self.weight_step)
-
-    def _add_product(self, total: Tensor, kept: float, hidden: Tensor, visible: Tensor) -> None:
-        """total = kept · total + hiddenᵀ visible"""
-        if (dtype := self.compute.dtype) == total.dtype:
-            total.addmm_(hidden.T, visible, beta=kept)
-        else:
-            # Transposed, as the weights are in memory.
-            product = (visible.to(dtype).T @ hidden.to(dtype)).float().T
-            torch.add(product, total, alpha=kept, out=total)

@@ -15,7 +15,7 @@ from dbn.rbm.defaults import resolve
 from dbn.rbm.model import RBM
 from dbn.rbm.negative import make_negative_phase
 from dbn.rbm.rule import LearningRule
-from dbn.rbm.units import Layout
+from dbn.rbm.units.base import Layout
 from dbn.settings import RBMSettings
 from dbn.training import schedule
 from dbn.training.trainer import EpochRecord, Trainer

@@ -30,34 +30,45 @@ class Result(BaseModel):
 
 
 class Difference(BaseModel):
-    """An arm's test figure less the pretrained arm's, with its 95% interval."""
+    """A model's test figure less the baseline arm's, with its 95% interval."""
 
     mean: float
     low: float
     high: float
 
-    @classmethod
-    def of(cls, mean: float, low: float, high: float) -> Self:
-        return cls(mean=mean, low=low, high=high)
+
+class Reference(Result):
+    difference: Difference | None = None
 
 
-class Budget(BaseModel):
-    labels: int
+class Scored(BaseModel):
     arms: dict[str, Result]
     differences: dict[str, Difference]
+    references: dict[str, Reference] = {}
 
 
-class Comparison(BaseModel):
+class Budget(Scored):
+    labels: int
+
+
+class Comparison(Scored):
+    """`baseline` is the arm that gaps are measured from. An arm in `same_as` repeats another."""
+
     metric: str
     architecture: str
     test_rows: int
     folds: int
     labels: int | str
+    stratified: bool = False
     rectified: bool = False
-    arms: dict[str, Result]
-    differences: dict[str, Difference]
-    references: dict[str, Result]
+    baseline: str = "pretrained"
+    starts: dict[str, str] = {}
+    same_as: dict[str, str] = {}
     by_labels: list[Budget] = []
+
+    @property
+    def shown(self) -> list[str]:
+        return [arm for arm in self.arms if arm not in self.same_as]
 
     @property
     def metric_name(self) -> str:
@@ -72,26 +83,29 @@ class Comparison(BaseModel):
         return METRICS[self.metric].higher_is_better
 
     def figure(self, value: float, sign: str = "") -> str:
-        """Shares as percentages, without the unit; others to the pretrained arm's four digits."""
+        """Shares as percentages, without the unit; others to the baseline's four digits."""
         if self.is_share:
             return f"{100 * value:{sign}z.2f}"
-        magnitude = math.floor(math.log10(self.arms["pretrained"].test.mean or 1))
+        magnitude = math.floor(math.log10(self.arms[self.baseline].test.mean or 1))
         return f"{value:{sign}z.{max(0, 3 - magnitude)}f}"
 
     def verdicts(self) -> list[str]:
-        sentences = [self._verdict(arm, gap) for arm, gap in self.differences.items()]
+        sentences = [
+            self._verdict(arm, gap) for arm, gap in self.differences.items() if arm in self.shown
+        ]
         cost = METRICS[self.metric].cost
         name, best = min(self.references.items(), key=lambda entry: cost(entry[1].test.mean))
-        if cost(best.test.mean) <= cost(self.arms["pretrained"].test.mean):
-            unit = "%" * self.is_share
+        if cost(best.test.mean) <= cost(self.arms[self.baseline].test.mean):
+            unit, gap = "%" * self.is_share, best.difference
+            doubt = f" (the gap is {'clear' if self._sign(gap) else 'not clear'})" if gap else ""
             sentences.append(
                 f"A simpler model scores at least as well as the pretrained net: {name}, at "
-                f"{self.figure(best.test.mean)}{unit} (its uncertainty is not assessed)."
+                f"{self.figure(best.test.mean)}{unit}{doubt}."
             )
         return sentences
 
     def caveats(self) -> list[str]:
-        seeds = len(self.arms["pretrained"].test.seeds)
+        seeds = len(self.arms[self.baseline].test.seeds)
         notes = [
             f"The 95% intervals cover the {seeds} fine-tuning seeds and the sample of "
             f"{self.test_rows:,} test rows. The seeds share one pretrained stack, so luck in "
@@ -106,36 +120,37 @@ class Comparison(BaseModel):
                 "are refitted on all labels. Pretraining and the encoder saw the features of those "
                 "test rows, though not their labels."
             )
-        if self.rectified:
+        notes += [f"{arm} is the same net as {twin}." for arm, twin in self.same_as.items()]
+        if self.rectified and set(_OPPONENTS) <= {self.starts.get(arm, arm) for arm in self.shown}:
             notes.append(
                 "This stack is rectified, so both random arms are ReLU nets and differ only in "
                 "their settings: judge by the better one."
             )
         if self.labels != "all":
             notes.append(f"Each seed saw {self.labels} labels of its own, validation included.")
+            notes += ["They were picked to match the shares among all labels."] * self.stratified
         return notes
 
     def table(self) -> list[list[str]]:
         """A header, then a row for each arm and each reference model."""
         measure = self.metric_name + " (%)" * self.is_share
-        also = [f"Test {_SIDE_TITLES[key]}" for key in self.arms["pretrained"].test_also]
+        also = [f"Test {_SIDE_TITLES[key]}" for key in self.arms[self.baseline].test_also]
         header = ["Model", f"Validation {measure}", f"Test {measure}"]
-        rows = [[*header, *also, "Gap to pretrained [95%]"]]
-        for name, result in (self.arms | self.references).items():
+        rows = [[*header, *also, f"Gap to {self.baseline} [95%]"]]
+        for name, result in ({arm: self.arms[arm] for arm in self.shown} | self.references).items():
             row = [name, self._scores(result.validation), self._scores(result.test)]
             row += [f"{value:z.3f}" for value in result.test_also.values()]
-            gap = self.differences.get(name)
+            gap = result.difference if isinstance(result, Reference) else self.differences.get(name)
             rows.append([*row, self._gap(gap) if gap else ""])
         return rows
 
     def table_by_labels(self) -> list[list[str]]:
         """A header, then each arm's test figure for each number of labels."""
-        rows = [["Labels", *self.arms, *(f"Gap of {arm} [95%]" for arm in self.differences)]]
+        rows = [["Labels", *self.shown, *(f"Gap of {arm} [95%]" for arm in self.shown[1:])]]
         for budget in self.by_labels:
-            tests = [self._scores(result.test) for result in budget.arms.values()]
-            rows.append(
-                [f"{budget.labels:,}", *tests, *map(self._gap, budget.differences.values())]
-            )
+            tests = [self._scores(budget.arms[arm].test) for arm in self.shown]
+            gaps = [self._gap(budget.differences[arm]) for arm in self.shown[1:]]
+            rows.append([f"{budget.labels:,}", *tests, *gaps])
         return rows
 
     def _gap(self, gap: Difference) -> str:
@@ -143,23 +158,23 @@ class Comparison(BaseModel):
         return f"{mean} [{low}, {high}]"
 
     def _scores(self, scores: Scores) -> str:
-        spread = f" ± {self.figure(scores.std)}" if len(scores.seeds) > 1 else ""
+        spread = f" ± {self.figure(scores.std)}" if len(set(scores.seeds)) > 1 else ""
         return self.figure(scores.mean) + spread
 
-    def _verdict(self, arm: str, gap: Difference) -> str:
+    def _sign(self, gap: Difference) -> int:
+        """1 if the baseline is clearly better, -1 if it is clearly worse."""
         least, most = sorted(map(METRICS[self.metric].cost, (gap.low, gap.high)))
-        outcome = (
-            "pretraining helped"
-            if least > 0
-            else "pretraining hurt"
-            if most < 0
-            else "there is no clear difference"
-        )
-        ours, theirs = (
-            self.figure(self.arms[name].test.mean) + "%" * self.is_share
-            for name in ("pretrained", arm)
-        )
+        return (least > 0) - (most < 0)
+
+    def _verdict(self, arm: str, gap: Difference) -> str:
+        unit, start = "%" * self.is_share, self.starts.get(arm, arm)
+        ours, theirs = (self.figure(self.arms[x].test.mean) + unit for x in (self.baseline, arm))
+        subject, words = "pretraining", ("helped", "hurt", "pretrained", "without")
+        if start == self.starts.get(self.baseline):
+            subject, words = self.baseline, ("did better", "did worse", "for it", f"for {arm}")
+        opponent = _OPPONENTS.get(arm, arm) if start == arm else arm
+        outcomes = "there is no clear difference", f"{subject} {words[0]}", f"{subject} {words[1]}"
         return (
-            f"Against {_OPPONENTS[arm]}, {outcome}: test {self.metric_name} {ours} pretrained, "
-            f"{theirs} without."
+            f"Against {opponent}, {outcomes[self._sign(gap)]}: "
+            f"test {self.metric_name} {ours} {words[2]}, {theirs} {words[3]}."
         )

@@ -1,109 +1,99 @@
 """Everything that the earlier stages left, and the comparison drawn from it."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from dbn.models.belief import Belief
-from dbn.report.comparison import Budget, Comparison, Difference, Result, Scores
+from dbn.report.comparison import Budget, Comparison, Difference, Reference, Result, Scores
 from dbn.report.statistics import paired_interval
-from dbn.settings import Labels
+from dbn.settings import Budgets
 from dbn.store import files
 from dbn.store.datasets import load_dataset
-from dbn.store.records import Run, read_record
-from dbn.study.references import score_stack
-from dbn.study.scoring import Problem
+from dbn.store.records import FINDINGS, SCORES, Run, read_record
+from dbn.tasks.base import problem_of
 
 
-@dataclass(frozen=True)
 class Evidence:
-    output_of: Callable[[str], Path]
-    arm_names: Sequence[str]
-    labels: Labels
-    seed: int
+    """The first of `starts` is the baseline. `arms` leaves out those that repeat another."""
 
-    @cached_property
-    def problem(self) -> Problem:
-        return Problem(load_dataset(self.output_of("prepare")))
+    def __init__(
+        self, output_of: Callable[[str], Path], starts: dict[str, str], budgets: Budgets, seed: int
+    ) -> None:
+        self.output_of, self.seed = output_of, seed
+        self.problem, self.task = problem_of(load_dataset(output_of("prepare")), budgets.stratified)
+        self.belief = Belief.load(output_of("generate"))
+        records = {arm: read_record(output_of(f"finetune@{arm}")) for arm in starts}
+        self.every_arm = {arm: record.run for arm, record in records.items()}
+        first_with = {records[arm].content_hash: arm for arm in reversed(starts)}
+        twins = {arm: first_with[record.content_hash] for arm, record in records.items()}
+        self.arms = {arm: run for arm, run in self.every_arm.items() if twins[arm] == arm}
 
-    @cached_property
-    def belief(self) -> Belief:
-        return Belief.load(self.output_of("generate"))
-
-    @cached_property
-    def arms(self) -> dict[str, Run]:
-        return {arm: self.run(f"finetune@{arm}") for arm in self.arm_names}
+        tested = np.concatenate([fold.test for fold in self.problem.folds()])
+        self.groups = self.problem.dataset.groups[tested]
+        counts = [self.problem.label_count(labels) for labels in budgets.labels]
+        scored = [self._scored(number, count) for number, count in enumerate(counts)]
+        self.comparison = Comparison(
+            metric=self.task.metric,
+            architecture=self.belief.stack.architecture(),
+            test_rows=len(tested),
+            folds=self.problem.dataset.info.folds,
+            labels=budgets.labels[-1] if self.task.supervised else "all",
+            stratified=budgets.stratified,
+            rectified=all(rbm.hidden.rectifies for rbm in self.belief.stack.layers),
+            baseline=next(iter(starts)),
+            starts=starts,
+            same_as={arm: twin for arm, twin in twins.items() if twin != arm},
+            by_labels=scored if len(scored) > 1 else [],
+            **{key: getattr(scored[-1], key) for key in ("arms", "differences", "references")},
+        )
 
     def run(self, stage: str) -> Run:
         return read_record(self.output_of(stage)).run
 
-    def arm_folder(self, arm: str) -> Path:
-        return self.output_of(f"finetune@{arm}")
+    def findings(self, stage: str) -> dict[str, Any]:
+        with np.load(self.output_of(stage) / FINDINGS) as arrays:
+            return dict(arrays)
 
-    @cached_property
-    def comparison(self) -> Comparison:
-        dataset, metric = self.problem.dataset, self.problem.task.metric
-        tested = np.concatenate([fold.test for fold in dataset.folds()])
-        scores = {
-            arm: files.read_rows(self.arm_folder(arm) / "test_scores.npy") for arm in self.arms
-        }
-        ours = scores.pop("pretrained")
-        differences = [
-            {
-                arm: Difference.of(*paired_interval(theirs[n] - ours[n], dataset.groups[tested]))
-                for arm, theirs in scores.items()
-            }
-            for n in range(len(ours))
-        ]
-        target = dataset.info.target
-        spread = float(dataset.targets[tested].std()) * target.scale if metric == "rmse" else 0
-        references = self.run("reference").children + score_stack(self.problem, self.belief.stack)
+    def _scored(self, number: int, labels: int) -> Budget:
+        """Every model under one budget, each paired with the baseline row by row."""
+        metric = self.task.metric
 
-        def result(runs: list[Run]) -> Result:
+        def scores(stage: str) -> Any:
+            return files.read_rows(self.output_of(stage) / SCORES)
+
+        def gap(theirs: Any) -> Difference:
+            mean, low, high = paired_interval(theirs[number] - ours[number], self.groups)
+            return Difference(mean=mean, low=low, high=high)
+
+        def result(run: Run) -> Result:
             validation, test = (
-                Scores.of([run.metrics[f"{part}_{metric}"] for run in runs])
-                for part in ("best_validation", "test")
+                Scores.of(
+                    run.by_labels[key][labels]
+                    if run.by_labels
+                    else [c.metrics[key] for c in run.children]
+                )
+                for key in (f"best_validation_{metric}", f"test_{metric}")
             )
-            also = {
-                key.removeprefix("test_"): np.mean([run.metrics[key] for run in runs])
-                for key in runs[0].metrics
-                if key.startswith("test_") and key != f"test_{metric}"
-            }
-            if spread > 0:
-                also["r2"] = 1 - np.mean(np.square(test.seeds)) / spread**2
-            return Result(validation=validation, test=test, test_also=also)
+            sides = [
+                key for key in run.metrics if key.startswith("test_") and key != f"test_{metric}"
+            ]
+            also = {key.removeprefix("test_"): run.metrics[key] for key in sides}
+            return Result(
+                validation=validation, test=test, test_also=also if number == len(ours) - 1 else {}
+            )
 
-        return Comparison(
-            metric=metric,
-            architecture=self.belief.stack.architecture(),
-            test_rows=len(tested),
-            folds=dataset.info.folds,
-            labels=self.labels if target.supervised else "all",
-            rectified=all(rbm.hidden.kind == "rectified" for rbm in self.belief.stack.layers),
-            arms={arm: result(run.children) for arm, run in self.arms.items()},
-            differences=differences[-1],
-            by_labels=self._by_labels(differences),
-            references={run.name: result([run]) for run in references},
+        baseline, *others = self.every_arm
+        ours = scores(f"finetune@{baseline}")
+        return Budget(
+            labels=labels,
+            arms={arm: result(run) for arm, run in self.every_arm.items()},
+            differences={arm: gap(scores(f"finetune@{arm}")) for arm in others},
+            references={
+                run.name: Reference(**dict(result(run)), difference=gap(rows))
+                for stage in ("reference", "probe")
+                for run, rows in zip(self.run(stage).children, scores(stage), strict=True)
+            },
         )
-
-    def _by_labels(self, differences: list[dict[str, Difference]]) -> list[Budget]:
-        metric = self.problem.task.metric
-        validation, test = f"best_validation_{metric}", f"test_{metric}"
-        counts = self.arms["pretrained"].by_labels.get(test, {})
-        return [
-            Budget(
-                labels=labels,
-                arms={
-                    arm: Result(
-                        validation=Scores.of(run.by_labels[validation][labels]),
-                        test=Scores.of(run.by_labels[test][labels]),
-                    )
-                    for arm, run in self.arms.items()
-                },
-                differences=gaps,
-            )
-            for labels, gaps in zip(counts, differences, strict=False)
-        ]

@@ -3,17 +3,19 @@
 import base64
 import io
 import itertools
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from PIL import Image
 
+from dbn import tasks
 from dbn.pictures import features_picture
 from dbn.report import plots, sections
 from dbn.report.evidence import Evidence
+from dbn.settings import STARTS
 from dbn.store import files
-from dbn.study.probes import probe
 
 
 def render(evidence: Evidence) -> dict[str, bytes]:
@@ -26,24 +28,26 @@ def render(evidence: Evidence) -> dict[str, bytes]:
     }
     if comparison.by_labels:
         charts["labels"] = plots.label_efficiency(comparison)
-    if info.target.task == "reconstruct":
-        charts["codes"] = sections.code_map(evidence)
-    elif info.target.supervised:
-        scores = probe(evidence.problem, belief.stack, evidence.labels, evidence.seed)
+    if scores := evidence.run("probe").curves:
         charts["probes"] = plots.probes(scores, belief.layer_names, comparison)
-    content = {
+    findings = {arm: evidence.findings(f"finetune@{arm}") for arm in evidence.arms}
+
+    def chart(name: str, image: Image.Image) -> Image.Image:
+        return charts.setdefault(name, image)
+
+    content = evidence.task.section(findings, comparison.baseline) | {
         "comparison": comparison,
         "info": info,
         "arms": evidence.arms,
+        "findings": findings,
         "charts": charts,
         "features": sections.features(evidence),
-        "reconstructions": sections.reconstructions(evidence)
-        if info.target.task != "recommend"
-        else None,
+        "rebuilt": evidence.findings("probe"),
         "warnings": [warning for layer in belief.layers for warning in layer.warnings],
-        "confusion": sections.confusion(evidence) if info.target.task == "classify" else None,
         "generation": sections.generation(evidence),
-        "class_colour": plots.class_colour,
+        "reconstruction": partial(sections.reconstruction, evidence),
+        "chart": chart,
+        "plots": plots,
     }
     return {
         "index.html": _fill("index.html.jinja", content),
@@ -56,7 +60,7 @@ def render(evidence: Evidence) -> dict[str, bytes]:
 
 def _fill(template: str, content: dict[str, Any]) -> bytes:
     environment = Environment(
-        loader=FileSystemLoader(Path(__file__).parent),
+        loader=FileSystemLoader([Path(__file__).parent, Path(tasks.__file__).parent]),
         autoescape=".html" in template,
         undefined=StrictUndefined,
         trim_blocks=True,
@@ -78,9 +82,10 @@ def _embedded(image: Image.Image) -> str:
 
 
 def _curves_table(evidence: Evidence) -> bytes:
-    """For `dvc plots`. An arm with fewer epochs has empty cells."""
-    key = f"validation_{evidence.comparison.metric}"
-    curves = ([f"{value:.6g}" for value in run.curves[key]] for run in evidence.arms.values())
-    rows = enumerate(itertools.zip_longest(*curves, fillvalue=""), start=1)
-    lines = [["epoch", *evidence.arms], *([str(epoch), *values] for epoch, values in rows)]
+    """For `dvc plots`, which wants a column for each built-in start. Cells may be empty."""
+    key, runs = f"validation_{evidence.comparison.metric}", evidence.every_arm
+    curves = {arm: runs[arm].curves[key] if arm in runs else [] for arm in [*STARTS, *runs]}
+    texts = ([f"{value:.6g}" for value in curve] for curve in curves.values())
+    rows = enumerate(itertools.zip_longest(*texts, fillvalue=""), start=1)
+    lines = [["epoch", *curves], *([str(epoch), *values] for epoch, values in rows)]
     return "".join(",".join(line) + "\n" for line in lines).encode()

@@ -1,6 +1,7 @@
 """The report's charts. Users' text never enters them: class and column names stay in the HTML."""
 
 from collections.abc import Sequence
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from dbn.report.comparison import Comparison
 from dbn.store.descriptions import LayerInfo
 from dbn.store.records import Run
 
-_ARM_COLOURS = {"pretrained": "#0072b2", "random": "#d55e00", "random_relu": "#009e73"}
+_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 _HEALTH_TITLES = {
     "reconstruction_error": "Reconstruction error",
     "pseudo_likelihood": "Pseudo-likelihood",
@@ -30,9 +31,9 @@ def learning_curves(arms: dict[str, Run], comparison: Comparison) -> Image.Image
     factor, unit = (100, " (%)") if comparison.is_share else (1, "")
     panels = [(left, f"validation_{comparison.metric}", factor), (right, "train_loss", 1)]
     for axes, key, scale in panels:
-        for arm, run in arms.items():
+        for (arm, run), colour in zip(arms.items(), cycle(_COLOURS)):
             curves = scale * np.array([seed.curves[key] for seed in run.children])
-            epochs, colour = np.arange(curves.shape[1]) + 1, _ARM_COLOURS[arm]
+            epochs = np.arange(curves.shape[1]) + 1
             axes.plot(epochs, curves.mean(0), color=colour, label=arm, marker=".", markersize=3)
             axes.fill_between(epochs, curves.min(0), curves.max(0), color=colour, alpha=0.18, lw=0)
         axes.set_xlabel("Epoch")
@@ -47,7 +48,7 @@ def label_efficiency(comparison: Comparison) -> Image.Image:
     figure, (axes,) = _figure(1, width=6)
     factor, unit = (100, " (%)") if comparison.is_share else (1, "")
     counts = [budget.labels for budget in comparison.by_labels]
-    for arm, colour in _ARM_COLOURS.items():
+    for arm, colour in zip(comparison.shown, cycle(_COLOURS)):
         tests = factor * np.array([budget.arms[arm].test.seeds for budget in comparison.by_labels])
         axes.plot(counts, tests.mean(1), "o-", color=colour, label=arm)
         axes.fill_between(counts, tests.min(1), tests.max(1), color=colour, alpha=0.18, lw=0)
@@ -75,7 +76,7 @@ def health(layers: Sequence[LayerInfo]) -> Image.Image:
 def probes(scores: dict[str, list[float]], names: list[str], comparison: Comparison) -> Image.Image:
     figure, (axes,) = _figure(1, width=6, height=3)
     factor, unit = (100, " (%)") if comparison.is_share else (1, "")
-    for (kind, values), colour in zip(scores.items(), _ARM_COLOURS.values(), strict=False):
+    for (kind, values), colour in zip(scores.items(), _COLOURS, strict=False):
         axes.plot(factor * np.array(values), "o-", color=colour, label=f"{kind} layers")
     axes.axhline(factor * scores["pretrained"][0], color="grey", ls="--", lw=1, label="raw input")
     axes.set_xticks(range(len(names) + 1), ["input", *names])

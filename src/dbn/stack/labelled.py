@@ -36,7 +36,7 @@ class LabelledDBN:
         for bias in (top.visible_bias, top.base_bias):
             bias[old.visible.size :] = class_shares.clamp(min=1e-4).log()
         below = stack.lowest(len(stack) - 1)
-        return cls(below.to(device), below.to(device), top)
+        return cls(below.copy(device), below.copy(device), top)
 
     @property
     def classes(self) -> int:
@@ -49,6 +49,10 @@ class LabelledDBN:
             for part, stack in parts.items()
             for name, tensor in stack.tensors().items()
         }
+
+    def copy(self) -> Self:
+        """On the CPU."""
+        return type(self)(self.recognition.copy(), self.generative.copy(), self.top.copy())
 
     def joined(self, penultimate: Tensor, labels: Tensor) -> Tensor:
         return torch.cat([penultimate, one_hot(labels.long(), self.classes).float()], 1)

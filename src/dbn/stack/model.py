@@ -1,20 +1,18 @@
 """A Deep Belief Network: an RBM on top of directed layers."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 
-import torch
 from torch import Tensor
+from torch.types import Device
 
-from dbn.compute.devices import Compute
 from dbn.compute.noise import Noise
-from dbn.compute.rows import Rows
 from dbn.rbm.model import RBM
-from dbn.rbm.trainer import RBMTrainer
-from dbn.rbm.units import Layout, make_units
-from dbn.settings import LayerShape, RBMSettings
+from dbn.rbm.units.base import Layout
+from dbn.rbm.units.layout import make_units
+from dbn.settings import LayerShape
 
 
 @dataclass(frozen=True)
@@ -36,7 +34,7 @@ class Stack:
         """The lowest layers, as far as they form a proper distribution."""
         return type(self)(tuple(itertools.takewhile(lambda rbm: rbm.exact, self.layers)))
 
-    def to(self, device: torch.device) -> Self:
+    def copy(self, device: Device = "cpu") -> Self:
         return type(self)(tuple(rbm.copy(device) for rbm in self.layers))
 
     def tensors(self) -> dict[str, Tensor]:
@@ -45,6 +43,10 @@ class Stack:
             for depth, rbm in enumerate(self.layers)
             for name, tensor in rbm.tensors().items()
         }
+
+    def layouts(self) -> list[Layout]:
+        """Of the data, and of every layer above it."""
+        return [self.layers[0].visible.layout(), *(rbm.hidden.layout() for rbm in self.layers)]
 
     def architecture(self) -> str:
         sizes = [self.layers[0].visible.size, *(rbm.hidden.size for rbm in self.layers)]
@@ -78,45 +80,13 @@ class Stack:
         return features
 
 
-def hidden_layout(visible: Layout, shape: LayerShape) -> Layout:
-    """`auto` gives binary units over binary data, and rectified units over measurements."""
-    if shape.units != "auto":
-        return [(shape.units, shape.hidden)]
-    return [("bernoulli" if make_units(visible).bounded else "rectified", shape.hidden)]
+def layouts(data: Layout, shapes: Iterable[LayerShape]) -> list[Layout]:
+    """Of the data and of every layer above it.
 
-
-def layouts(data: Layout, shapes: Sequence[LayerShape]) -> list[Layout]:
-    """The layout of the data and of every layer above it."""
+    `auto` gives binary units over bounded ones, and rectified units over measurements.
+    """
     chain = [data]
     for shape in shapes:
-        chain.append(hidden_layout(chain[-1], shape))
+        automatic = "bernoulli" if make_units(chain[-1]).bounded else "rectified"
+        chain.append([(automatic if shape.units == "auto" else shape.units, shape.hidden)])
     return chain
-
-
-def train_greedily(
-    rows: Rows,
-    data: Layout,
-    shapes: Sequence[LayerShape],
-    settings: RBMSettings,
-    seed: int,
-    compute: Compute,
-) -> Stack:
-    """Each layer learns the hidden means of those below, which are computed batch by batch."""
-    stack, chain = Stack(), layouts(data, shapes)
-    for depth in range(len(shapes)):
-        trainer = RBMTrainer.afresh(
-            (chain[depth], chain[depth + 1]),
-            rows.then(stack.up),
-            settings,
-            layer_seed(seed, depth),
-            compute,
-            name=f"Layer {depth + 1}",
-        )
-        trainer.monitored = False
-        trainer.finish()
-        stack = stack.plus(trainer.rbm.copy(torch.device("cpu")))
-    return stack
-
-
-def layer_seed(seed: int, depth: int) -> int:
-    return int(Noise(seed, "layer", depth).host.integers(2**63))

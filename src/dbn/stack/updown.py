@@ -99,7 +99,7 @@ def _delta_rule(layers: Stack, path: list[Tensor], rate: float) -> None:
     """Raise each layer's log-probability of the next state on the path, given the one before."""
     for rbm, given, wanted in zip(layers.layers, path, path[1:], strict=False):
         error = (wanted - rbm.hidden_mean(given)).mul_(rate / len(given))
-        rbm.weight.addmm_(error.T, given)
+        rbm.coupling.add_gradient(rbm.weight, 1.0, error, given, error.dtype)
         rbm.hidden_bias.add_(error.sum(0))
 
 

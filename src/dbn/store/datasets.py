@@ -12,18 +12,18 @@ from dbn.store import files
 INFO, ROWS = "data.json", "rows.npy"
 
 
-def save_dataset(folder: Path, info: DataInfo, rows: Any, targets: Any, groups: Any) -> None:
-    """`rows` are a sparse matrix like `targets`, or else dense chunks."""
-    if isinstance(targets, np.ndarray):
-        files.write_rows(folder / ROWS, (sum(info.counts), info.encoder.width), np.float32, rows)
-        np.save(folder / "targets.npy", targets)
+def save_dataset(folder: Path, data: Dataset) -> None:
+    if isinstance(data.targets, np.ndarray):
+        shape = sum(data.info.counts), data.info.encoder.width
+        files.write_rows(folder / ROWS, shape, np.float32, data.rows)
+        np.save(folder / "targets.npy", data.targets)
     else:
         from scipy.sparse import save_npz
 
-        save_npz(folder / "rows.npz", rows)
-        save_npz(folder / "targets.npz", targets)
-    np.save(folder / "groups.npy", groups)
-    files.write_json(folder / INFO, info)
+        save_npz(folder / "rows.npz", data.rows)
+        save_npz(folder / "targets.npz", data.targets)
+    np.save(folder / "groups.npy", data.groups)
+    files.write_json(folder / INFO, data.info)
 
 
 def load_dataset(folder: Path) -> Dataset:

@@ -1,16 +1,16 @@
 """The JSON half of each stored model. Reading it needs no torch."""
 
+from collections.abc import Sequence
 from typing import Any, Literal
 
 from pydantic import BaseModel
 
 from dbn.data.encoding.encoder import Encoder
 from dbn.data.target import Target
-from dbn.settings import UnitKind
 
 DESCRIPTION, WEIGHTS = "model.json", "model.safetensors"
 
-StoredLayout = list[tuple[UnitKind, int]]
+StoredLayout = list[tuple[str, int]]
 
 
 class Description(BaseModel):
@@ -27,7 +27,7 @@ class Kind(BaseModel):
 
 class DenseDescription(BaseModel):
     outputs: int
-    units: StoredLayout | None
+    units: Sequence[tuple[str, int]] | None
 
 
 class PredictorDescription(Description):

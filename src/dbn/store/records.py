@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from dbn.store import files
 
-RECORD = "record.json"
+RECORD, SCORES, FINDINGS = "record.json", "test_scores.npy", "findings.npz"
 
 
 class Run(BaseModel):
@@ -35,6 +35,10 @@ class Record(BaseModel):
 
 def read_record(folder: Path) -> Record:
     return files.read_json(folder / RECORD, Record)
+
+
+def content_hash(folder: Path) -> str:
+    return files.digest(sorted(set(folder.iterdir()) - {folder / RECORD}))
 
 
 def record_key(folder: Path) -> str:

@@ -1,6 +1,8 @@
 """A fine-tuned model as an MLflow model that takes raw input."""
 
+import os
 import shutil
+import sys
 import tempfile
 import warnings
 from importlib.metadata import version
@@ -14,23 +16,12 @@ from mlflow.entities import LoggedModelOutput
 from mlflow.models import ModelSignature
 from mlflow.types import ColSpec, Schema, TensorSpec
 
-import dbn
 from dbn.data.encoding.encoder import LikesEncoder, TableEncoder
 from dbn.data.readers import ratings
-from dbn.metrics import RECOMMENDED
-from dbn.store import files
-from dbn.store.descriptions import DESCRIPTION, WEIGHTS, PredictorDescription
+from dbn.models.predictor import Predictor
+from dbn.store.descriptions import DESCRIPTION, WEIGHTS
 
-_NEEDED_TO_SERVE = (
-    "mlflow",
-    "numpy",
-    "pandas",
-    "pyarrow",
-    "pydantic",
-    "safetensors",
-    "scipy",
-    "torch",
-)
+_NEEDED_TO_SERVE = "mlflow numpy pandas pyarrow pydantic safetensors scipy torch"
 
 
 def log_model(client: MlflowClient, run_id: str, folder: Path) -> None:
@@ -41,14 +32,19 @@ def log_model(client: MlflowClient, run_id: str, folder: Path) -> None:
         stored.mkdir()
         for name in (DESCRIPTION, WEIGHTS):
             shutil.copyfile(folder / name, stored / name)
+        served = _Served(stored)
+        kinds = {
+            kind for layer in served.predictor.network.layers for kind, _ in layer.layout or ()
+        }
+        own = {kind.partition(":")[0].partition(".")[0] for kind in kinds if ":" in kind}
         pyfunc.save_model(
             packed,
             loader_module=__name__,
             data_path=str(stored),
-            code_paths=[str(Path(dbn.__file__).parent)],
-            signature=_signature(files.read_json(stored / DESCRIPTION, PredictorDescription)),
+            code_paths=[_source_of(module) for module in ("dbn", *sorted(own))],
+            signature=_signature(served),
             pip_requirements=[
-                f"{name}=={version(name).partition('+')[0]}" for name in _NEEDED_TO_SERVE
+                f"{name}=={version(name).partition('+')[0]}" for name in _NEEDED_TO_SERVE.split()
             ],
         )
         experiment = client.get_run(run_id).info.experiment_id
@@ -58,38 +54,29 @@ def log_model(client: MlflowClient, run_id: str, folder: Path) -> None:
         client.log_outputs(run_id, [LoggedModelOutput(model, step=0)])
 
 
-def _signature(model: PredictorDescription) -> ModelSignature:
-    encoder, target = model.encoder, model.target
-    if isinstance(encoder, LikesEncoder):
-        kinds: list[Any] = ["string", "string", "double"]
-        given = zip(kinds, encoder.columns.names, strict=False)
-        answer = ["user", *(f"item_{place}" for place in range(1, RECOMMENDED + 1))]
-        return ModelSignature(
-            Schema([ColSpec(*column) for column in given]),
-            Schema([ColSpec("string", name) for name in answer]),
-        )
+def _source_of(module: str) -> str:
+    return str(sys.modules[module].__file__).removesuffix("__init__.py").rstrip(os.sep)
+
+
+def _signature(served: "_Served") -> ModelSignature:
+    """The outputs are whatever the model answers to a blank row."""
+    encoder = served.predictor.encoder
     inputs: list[Any]
-    if isinstance(encoder, TableEncoder):
+    if isinstance(encoder, LikesEncoder | TableEncoder):
         # Whole numbers too: MLflow's integers cannot be missing, and its `any` cannot read CSV.
-        numbers: dict[str, Any] = dict.fromkeys(encoder.number_names, "double")
-        inputs = [ColSpec(numbers.get(name, "string"), name) for name in encoder.names]
+        numbers = encoder.number_names
+        blank = pd.DataFrame({name: [0.0 if name in numbers else "0"] for name in encoder.names})
+        inputs = [ColSpec("double" if name in numbers else "string", name) for name in blank]
     else:
+        blank = np.zeros((1, *encoder.shape))
         inputs = [TensorSpec(np.dtype(np.float32), (-1, *encoder.shape))]
-    if target.task == "reconstruct":
-        codes = range(model.layers[len(model.layer_names) - 1].outputs)
-        outputs = [
-            ColSpec("double", name) for name in ("squared_error", *(f"code_{n}" for n in codes))
-        ]
-    else:
-        outputs = [ColSpec("string" if target.classes else "double", "prediction")]
-        outputs += [ColSpec("double", f"probability_{name}") for name in target.classes]
+    answer = served.predict(blank).dtypes.items()
+    outputs = [ColSpec("double" if kind.kind == "f" else "string", name) for name, kind in answer]
     return ModelSignature(Schema(inputs), Schema(list(outputs)))
 
 
 class _Served:
     def __init__(self, folder: Path) -> None:
-        from dbn.models.predictor import Predictor
-
         self.predictor = Predictor.load(folder)
 
     def predict(self, model_input: Any, params: Any = None) -> Any:

@@ -1,7 +1,7 @@
 """What every training loop shares: epochs that yield records, and a state to save whole."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import torch
@@ -50,3 +50,10 @@ class Trainer(ABC):
         for name, tensor in self.state().items():
             tensor.copy_(state[name])
         self.history = list(history)
+
+
+Train = Callable[[Trainer, str], None]  # runs a trainer to its end, under a title
+
+
+def quietly(trainer: Trainer, title: str) -> None:
+    trainer.finish()

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from dbn.data.encoding.scaler import Floats, NumberUnits, Scaler
 from dbn.data.tables import cells
-from dbn.settings import Auto, UnitKind
+from dbn.settings import Auto
 
 
 class Number(BaseModel):
@@ -32,7 +32,7 @@ class Number(BaseModel):
         )
 
     @property
-    def block(self) -> tuple[UnitKind, int]:
+    def block(self) -> tuple[str, int]:
         return self.scaler.units, 1
 
     def known(self, column: Any) -> NDArray[np.bool_]:
@@ -63,7 +63,7 @@ class Category(BaseModel):
         return cls(name=column.name, levels=list(shares.index), shares=list(shares))
 
     @property
-    def block(self) -> tuple[UnitKind, int]:
+    def block(self) -> tuple[str, int]:
         return ("bernoulli", 1) if len(self.levels) == 2 else ("softmax", len(self.levels))
 
     def known(self, column: Any) -> NDArray[np.bool_]:
@@ -90,7 +90,7 @@ class Gap(BaseModel):
     name: str
 
     @property
-    def block(self) -> tuple[UnitKind, int]:
+    def block(self) -> tuple[str, int]:
         return "bernoulli", 1
 
     def known(self, column: Any) -> NDArray[np.bool_]:

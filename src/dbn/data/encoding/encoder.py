@@ -13,7 +13,7 @@ from dbn.data.encoding.columns import Category, Gap, Number
 from dbn.data.encoding.scaler import Floats, NumberUnits, Scaler
 from dbn.data.tables import cells
 from dbn.errors import DBNError
-from dbn.settings import Auto, UnitKind
+from dbn.settings import Auto
 
 _CACHED_CELLS = 100_000  # chunks that stay in the CPU's cache are several times faster to sum
 
@@ -26,6 +26,7 @@ class ArrayEncoder(BaseModel):
     scaler: Scaler
     threshold: bool = False
     format: str = "auto"
+    one_row_each: ClassVar[bool] = True
 
     @classmethod
     def fit(
@@ -49,7 +50,7 @@ class ArrayEncoder(BaseModel):
         return math.prod(self.shape)
 
     @property
-    def layout(self) -> list[tuple[UnitKind, int]]:
+    def layout(self) -> list[tuple[str, int]]:
         return [(self.scaler.units, self.width)]
 
     @property
@@ -83,6 +84,12 @@ class ArrayEncoder(BaseModel):
     def decode(self, encoded: Floats) -> NDArray[np.float64]:
         return self.scaler.decode(encoded).reshape(-1, *self.shape)
 
+    def with_constants(self, encoded: Floats) -> Floats:
+        """Binary units that were always off, or always on, are that again."""
+        usual = self.scaler.encode(np.array(self.scaler.fill))
+        constant = np.isin(usual, (0, 1)) & (self.scaler.units == "bernoulli") & self.one_row_each
+        return np.where(constant, usual, encoded)
+
     def _checked(self, rows: Any) -> Floats:
         rows = np.asarray(rows)
         if rows.shape[1:] not in (self.shape, (self.width,)):
@@ -107,10 +114,19 @@ class LikesEncoder(ArrayEncoder):
     kind: Literal["likes"] = "likes"  # type: ignore[assignment]
     items: list[str]
     columns: RatingColumns
+    one_row_each: ClassVar[bool] = False  # a user has a row in every part
 
     @property
     def takes(self) -> str:
         return "a table of ratings, as in a CSV file"
+
+    @property
+    def names(self) -> list[str]:
+        return self.columns.names
+
+    @property
+    def number_names(self) -> list[str]:
+        return self.columns.names[2:]
 
     @classmethod
     def of(cls, items: list[str], columns: RatingColumns) -> Self:
@@ -131,6 +147,7 @@ class TableEncoder(BaseModel):
     headerless: list[list[str]] = []
     image_shape: None = None
     format: str = "auto"
+    one_row_each: ClassVar[bool] = True
     takes: ClassVar[str] = "a table, as in a CSV file"
 
     @property
@@ -138,8 +155,8 @@ class TableEncoder(BaseModel):
         return sum(column.block[1] for column in self.columns)
 
     @property
-    def layout(self) -> list[tuple[UnitKind, int]]:
-        layout: list[tuple[UnitKind, int]] = []
+    def layout(self) -> list[tuple[str, int]]:
+        layout: list[tuple[str, int]] = []
         for kind, run in itertools.groupby(self.columns, lambda column: column.block[0]):
             blocks = [column.block for column in run]
             layout += blocks if kind == "softmax" else [(kind, len(blocks))]
@@ -171,6 +188,9 @@ class TableEncoder(BaseModel):
             )
         blocks = [column.encode(table[column.name]) for column in self.columns]
         return np.hstack(blocks, dtype=np.float32)
+
+    def with_constants(self, encoded: Floats) -> Floats:
+        return encoded  # constant columns have no units
 
     def decode(self, encoded: Floats) -> dict[str, list[str]]:
         edges = np.cumsum([column.block[1] for column in self.columns])[:-1]

@@ -1,4 +1,4 @@
-"""Simpler recommenders to hold the nets against. Each picks its settings on validation likes."""
+"""Popularity, item neighbours and EASE."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -7,7 +7,8 @@ import numpy as np
 import torch
 from scipy.sparse import csr_array, vstack
 
-from dbn.study.fit import Fit, Fitter, Model
+from dbn.finetune.objective import Model
+from dbn.learners.base import Fit, Learner, Reference
 
 MOST_ITEMS_FOR_EASE = 10_000
 _NEIGHBOURS = (25, 100, 400)
@@ -15,9 +16,10 @@ _EASE_PENALTIES = (10.0, 30.0, 100.0, 300.0, 1000.0, 3000.0, 10_000.0)
 _BLOCK_CELLS = 4_000_000
 
 
-def recommenders(items: int) -> dict[str, Fitter]:
-    fitters: dict[str, Fitter] = {"popularity": popularity, "item neighbours": item_neighbours}
-    return fitters | ({"EASE": ease} if items <= MOST_ITEMS_FOR_EASE else {})
+def references(items: int) -> dict[str, Learner]:
+    fitters = {"popularity": popularity, "item neighbours": item_neighbours}
+    fitters |= {"EASE": ease} if items <= MOST_ITEMS_FOR_EASE else {}
+    return {name: Reference(fitter) for name, fitter in fitters.items()}
 
 
 def popularity(fit: Fit) -> Model:

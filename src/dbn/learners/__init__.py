@@ -1,0 +1,1 @@
+"""Everything that is compared, and the one routine that scores it."""

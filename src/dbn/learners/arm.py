@@ -1,0 +1,76 @@
+"""An arm: a net with some start, trained by backprop."""
+
+from dataclasses import dataclass
+from itertools import islice
+
+from dbn import console
+from dbn.compute.devices import Compute
+from dbn.errors import DBNError, DivergenceError
+from dbn.finetune.network import Network
+from dbn.finetune.objective import Objective
+from dbn.finetune.selftraining import SelfTrainer
+from dbn.finetune.starts import Start, network_for
+from dbn.finetune.trainer import Finetuner
+from dbn.learners.base import Fit, Fitted
+from dbn.rbm.units.base import Layout
+from dbn.settings import FinetuneSettings
+from dbn.stack.model import Stack
+from dbn.store.records import as_curves
+from dbn.training.trainer import Train, quietly
+
+
+@dataclass
+class Arm:
+    """`layouts` are those of the data and of each layer. Only a pretrained start uses `stack`."""
+
+    start: Start
+    stack: Stack
+    layouts: list[Layout]
+    settings: FinetuneSettings
+    compute: Compute
+    train: Train = quietly
+    seeded: bool = True
+
+    def resolved(self, task: Objective) -> FinetuneSettings:
+        rates = zip(("input_dropout", "dropout"), task.dropout(self.layouts[0]), strict=True)
+        automatic = {name: rate for name, rate in rates if getattr(self.settings, name) == "auto"}
+        return self.settings.model_copy(update=automatic)
+
+    def fit(self, fit: Fit) -> Fitted:
+        """Every fit chooses its own rate, so that no other fold's or seed's labels inform it."""
+        rates, best = self.settings.rates, None
+        for rate in rates:
+            title = fit.title + f", rate {rate}" * (len(rates) > 1)
+            try:
+                self.train(tuner := self._tuner(fit, rate, title), title)
+            except DivergenceError:
+                if best is None:
+                    raise
+                console.warn(f"{title} diverged, so this rate and higher ones are passed over.")
+                break
+            network, curves = tuner.best.copy(), as_curves(tuner.history)
+            score = tuner.history[tuner.best_epoch].get("validation", float("nan"))
+            choices = {"best_epoch": tuner.best_epoch + 1, "best_learning_rate": rate}
+            if fit.validation:
+                curves[f"validation_{fit.task.metric}"] = curves.pop("validation")
+            fitted = Fitted(fit.task.model(network), score, curves, choices, network)
+            best = min(best or fitted, fitted, key=lambda one: fit.task.cost(one.validation))
+        assert best is not None
+        return best
+
+    def refit(self, fit: Fit, choices: dict[str, float]) -> Network:
+        """Train at the rate, and up to the epoch, that other fits chose."""
+        tuner = self._tuner(fit, choices["best_learning_rate"], "The refit")
+        list(islice(tuner.run(), round(choices["best_epoch"])))
+        return tuner.best.copy()
+
+    def _tuner(self, fit: Fit, rate: float, title: str) -> Finetuner:
+        task, examples = fit.task, (fit.train, fit.validation)
+        settings = self.resolved(task).model_copy(update={"learning_rate": rate})
+        network = network_for(self.start, self.stack, self.layouts, task, fit.seed)
+        arguments = network, task, examples, settings, fit.seed, self.compute, title or "The net"
+        if settings.self_training and not task.has_classes:
+            raise DBNError("self_training needs classes, and this data has none. Remove it.")
+        return (
+            SelfTrainer(fit.pool, *arguments) if settings.self_training else Finetuner(*arguments)
+        )

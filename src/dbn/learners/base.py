@@ -1,0 +1,92 @@
+"""What a learner is: it is fitted on given rows, and then predicts."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Protocol, Self
+
+import numpy as np
+from torch import Tensor
+
+from dbn.compute.rows import Index, Rows
+from dbn.finetune.objective import Examples, Model, Objective
+
+
+@dataclass(frozen=True)
+class Fold:
+    """Row numbers. `pool` has all that a fit may train on, whether or not it has their labels."""
+
+    train: Index
+    validation: Index
+    test: Index
+    pool: Index
+
+
+@dataclass(frozen=True)
+class Fit:
+    """All that one fit may see. `inputs` and `targets` bring up to `limit` rows into memory."""
+
+    task: Objective
+    train: Examples
+    validation: Examples
+    pool: Rows
+    seed: int
+    title: str = ""
+    limit: int = 50_000
+
+    @classmethod
+    def of(cls, task: Objective, rows: Rows, targets: Rows, fold: Fold, seed: int) -> Self:
+        task = task.fitted_to(targets.subset(fold.train))
+        parts = map(task.examples(rows, targets).subset, (fold.train, fold.validation))
+        return cls(task, next(parts), next(parts), rows.subset(fold.pool), seed)
+
+    @cached_property
+    def inputs(self) -> Tensor:
+        return self.train.inputs.spread(self.limit).take()
+
+    @cached_property
+    def targets(self) -> Tensor:
+        return self.train.targets.spread(self.limit).take()
+
+    def validation_score(self, model: Model) -> float:
+        return self.task.score(model, self.validation.spread(self.limit))
+
+    def best_before_worse(self, models: Iterable[Model]) -> Model:
+        """The best on validation. From the third on, one that is worse ends the search."""
+        least, best = np.inf, None
+        for tried, model in enumerate(models, start=1):
+            cost = self.task.cost(self.validation_score(model))
+            if best is None or cost < least:
+                least, best = cost, model
+            elif tried > 2 and cost > least:
+                break
+        assert best is not None
+        return best
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """`choices` are the settings that validation picked. An arm also hands back its `network`."""
+
+    predict: Model
+    validation: float
+    curves: dict[str, list[float]] = field(default_factory=dict)
+    choices: dict[str, float] = field(default_factory=dict)
+    network: Any = None
+
+
+class Learner(Protocol):
+    seeded: bool  # if not, the same rows give the same model
+
+    def fit(self, fit: Fit) -> Fitted: ...
+
+
+@dataclass
+class Reference:
+    """A function that fits a simple model, as a learner."""
+
+    fitter: Callable[[Fit], Model]
+    seeded: bool = False
+
+    def fit(self, fit: Fit) -> Fitted:
+        return Fitted(model := self.fitter(fit), fit.validation_score(model))

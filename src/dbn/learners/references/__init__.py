@@ -1,0 +1,1 @@
+"""Simpler models to hold the nets against. Each picks its settings on validation rows."""

@@ -1,0 +1,60 @@
+"""A stack's log-likelihood at each depth, as runs to record."""
+
+import torch
+
+from dbn.compute.noise import Noise
+from dbn.compute.rows import Rows
+from dbn.models.belief import Belief
+from dbn.rbm.likelihood import log_partition, why_undefined
+from dbn.settings import GenerateSettings
+from dbn.stack.bound import unnormalised_bound
+from dbn.stack.model import Stack
+from dbn.store.records import Run
+
+
+def assess(belief: Belief, held_out: Rows, settings: GenerateSettings, seed: int) -> Run:
+    """The likelihood at each depth as children, and the deepest one's figures as its own."""
+    runs = _likelihoods(belief.stack, belief.layer_names, held_out, settings, seed)
+    if belief.companion is not None:
+        runs += _likelihoods(belief.density, ["companion"], held_out, settings, seed)
+    summary = Run(name="generate", metrics=dict(runs[-1].metrics), children=runs)
+    if doubtful := [run.params["layer"] for run in runs if run.params.get("doubtful")]:
+        summary.warnings.append(
+            f"AIS and reverse AIS disagree for {', '.join(doubtful)}, so read the two figures as "
+            "a rough range. Raise generate.ais_steps to narrow it."
+        )
+    return summary
+
+
+def _likelihoods(
+    stack: Stack, names: list[str], held_out: Rows, settings: GenerateSettings, seed: int
+) -> list[Run]:
+    """For each depth, nats a held-out row: the likelihood of one layer, a bound for more."""
+    stack = stack.copy(held_out.device or "cpu")
+    noise = Noise(seed, "likelihood", device=held_out.device)
+    visible = stack.layers[0].visible
+    rows = visible.realise(held_out.take(), noise)
+    runs, states, reason = [], rows, None
+    for depth, (name, rbm) in enumerate(zip(names, stack.layers, strict=True), 1):
+        run = Run(name=f"likelihood up to {name}", params={"layer": name})
+        runs.append(run)
+        if reason := reason or why_undefined(rbm):
+            run.params["method"] = f"undefined: {reason}"
+            continue
+        log_z = log_partition(rbm, states, settings.ais_steps, settings.ais_chains, noise)
+        bounds = [unnormalised_bound(stack.lowest(depth), part, noise) for part in rows.split(1000)]
+        score = float(torch.cat(bounds).mean())
+        run.metrics["log_likelihood"] = score - log_z.value
+        method = "exact log Z"
+        if log_z.reverse is not None and log_z.effective_chains is not None:
+            method = "estimate by AIS"
+            run.metrics |= {
+                "log_likelihood_low": score - log_z.high,
+                "log_likelihood_high": score - log_z.low,
+                "log_likelihood_reverse": score - log_z.reverse,
+                "effective_chains": log_z.effective_chains,
+            }
+        run.params["method"] = f"lower bound, {method}" if depth > 1 else method
+        run.params["doubtful"] = log_z.doubtful
+        states = rbm.sample_hidden(states, noise)
+    return runs

@@ -1,0 +1,8 @@
+"""Unit types: how a layer answers its input."""
+
+UNITS = {
+    "bernoulli": "dbn.rbm.units.bernoulli:Bernoulli",
+    "gaussian": "dbn.rbm.units.gaussian:Gaussian",
+    "rectified": "dbn.rbm.units.rectified:Rectified",
+    "softmax": "dbn.rbm.units.softmax:Softmax",
+}

@@ -1,0 +1,89 @@
+"""What a unit type is."""
+
+import copy
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from dbn.compute.noise import Noise
+
+Layout = Sequence[tuple[str, int]]
+
+RAREST = 1e-3  # no unit starts out rarer than this
+
+
+class Units(nn.Module, ABC):
+    """`size` units, as an exponential family in their *field*, the bias plus the weighted input:
+
+        p(x | field) = exp(field·x - energy(x) - log_normaliser(field))
+
+    Tensors are (rows, size); `energy` and `log_normaliser` give one number a row. Fixed parameters
+    are keywords of the constructor. Learned ones are buffers, which are stored with the model.
+    """
+
+    kind: str  # as params.yaml names the type
+    exact = True  # the sampler matches the energy, so likelihoods are defined
+    bounded = True
+    binary = False  # the units are independent bits
+    rectifies = False  # random weights into them take He's scale, not Glorot's
+    linear = False  # a net of ReLUs keeps them
+    onnx: str | None = None  # the operator that gives the mean
+
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        self.size = size
+
+    @abstractmethod
+    def mean(self, field: Tensor) -> Tensor: ...
+
+    @abstractmethod
+    def log_normaliser(self, field: Tensor) -> Tensor: ...
+
+    @abstractmethod
+    def sample(self, field: Tensor, noise: Noise) -> Tensor: ...
+
+    def energy(self, states: Tensor) -> Tensor:
+        return states.new_zeros(len(states))
+
+    def realise(self, values: Tensor, noise: Noise) -> Tensor:
+        """Legal states for data rows: probabilities are sampled, measurements are kept."""
+        return values
+
+    def around(self, mean: Tensor, noise: Noise) -> Tensor:
+        """States drawn with this mean."""
+        return self.sample(self.field_for(mean), noise)
+
+    def field_for(self, mean: Tensor) -> Tensor:
+        """The field under which the units have this mean; it starts the visible biases."""
+        return mean.clone()
+
+    def gain(self, field: Tensor) -> Tensor:
+        """The factor by which learned parameters scale each entry of the field."""
+        return torch.ones_like(field)
+
+    def statistic(self, states: Tensor) -> Tensor:
+        """What `learn` needs to know of each visible state."""
+        return states
+
+    def learn(self, excess: Tensor, rate: float) -> None:
+        """Move the buffers, given each unit's ⟨statistic⟩data - ⟨statistic⟩model."""
+
+    def activation(self) -> nn.Module:
+        """The mean, as a layer of a feed-forward net."""
+        return copy.deepcopy(self)
+
+    def forward(self, field: Tensor) -> Tensor:
+        return self.mean(field)
+
+    def layout(self) -> Layout:
+        return [(self.kind, self.size)]
+
+    def log_probability(self, states: Tensor, field: Tensor) -> Tensor:
+        return (field * states).sum(-1) - self.energy(states) - self.log_normaliser(field)
+
+    @classmethod
+    def merged(cls, neighbours: list["Units"]) -> list["Units"]:
+        """Blocks of this type that stand side by side, as fewer blocks if that is faster."""
+        return neighbours

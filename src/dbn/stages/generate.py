@@ -1,0 +1,124 @@
+"""Use the stack as a generative model: likelihoods, samples and, if asked, up-down tuning."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from dbn.compute.devices import Compute
+from dbn.compute.noise import Noise
+from dbn.compute.rows import Rows
+from dbn.errors import DBNError
+from dbn.learners.problem import Problem
+from dbn.models.belief import Belief
+from dbn.models.likelihoods import assess
+from dbn.pictures import rows_picture
+from dbn.project.graph import output_of
+from dbn.project.plan import GeneratePlan
+from dbn.project.stage import Stage
+from dbn.rbm.trainer import RBMTrainer
+from dbn.settings import RBMSettings, UpDownSettings
+from dbn.stack.labelled import LabelledDBN
+from dbn.stack.sampling import stack_samples
+from dbn.stack.updown import UpDown, top_trainer
+from dbn.store.datasets import load_dataset
+from dbn.store.records import Run
+from dbn.tasks.base import problem_of
+
+_CHAINS, _SNAPSHOTS, _SAMPLES_PER_CLASS = 32, 16, 20
+_MOST_SCORED_ROWS = 10_000
+_LARGEST_COMPANION = 256
+
+
+def run(stage: Stage, plan: GeneratePlan) -> Run:
+    belief = Belief.load(output_of(plan.built_on[1]))
+    if (settings := plan.generate) is None:
+        belief.save(stage.out)
+        return Run(name="generate")
+    problem, _ = problem_of(load_dataset(output_of("prepare")), plan.budgets.stratified)
+    compute, info = Compute.resolve(plan.device, plan.precision), problem.dataset.info
+    train = Rows.of(problem.dataset.rows).subset(info.train)
+    if not belief.stack.exact_part():
+        size = min(belief.stack.layers[0].hidden.size, _LARGEST_COMPANION)
+        sides = belief.encoder.layout, [("bernoulli", size)]
+        plain, name = RBMSettings(epochs=plan.top_rbm.epochs, sparsity_target=None), "companion RBM"
+        stage.train(
+            rbm := RBMTrainer.afresh(sides, train, plain, plan.seed, compute, None, name), name
+        )
+        belief = replace(belief, companion=rbm.rbm.copy())
+    result = assess(
+        belief, problem.held_out(_MOST_SCORED_ROWS).to(compute.device), settings, plan.seed
+    )
+    result.params = settings.model_dump() | compute.describe()
+    result.params |= {"binarize": info.binarize, "seed": plan.seed}
+
+    def draw(name: str, rows: Tensor, columns: int) -> None:
+        rows_picture(rows, belief.encoder, columns).save(stage.out / f"{name}.png")
+
+    steps = settings.gibbs_steps
+    progress = stack_samples(belief.density, _CHAINS, steps, Noise(plan.seed), _SNAPSHOTS)
+    draw("chains", progress[:, :4].transpose(0, 1).flatten(0, 1), len(progress))
+    samples = progress[-1]
+    if settings.up_down:
+        belief, errors = _tune_up_down(belief, problem, settings.up_down, stage, plan, compute)
+        result.metrics |= errors
+        samples = belief.sample(_SAMPLES_PER_CLASS * len(belief.classes), steps, plan.seed)
+        by_class = samples.view(_SAMPLES_PER_CLASS, len(belief.classes), -1).transpose(0, 1)
+        np.save(stage.out / "by_class.npy", by_class.numpy())
+        draw("by_class", by_class[:30].flatten(0, 1), _SAMPLES_PER_CLASS)
+
+    neighbours, distances = _nearest(samples, train)
+    pairs = torch.stack([samples[:_CHAINS], neighbours[:_CHAINS]]).view(2, 2, _CHAINS // 2, -1)
+    draw("samples", pairs.transpose(0, 1).flatten(0, 2), _CHAINS // 2)
+    result.metrics["sample_to_training_distance"] = float(distances.median())
+    if info.holds_out_rows:
+        real = _nearest(problem.held_out(200).take(), train)[1]
+        result.metrics["held_out_to_training_distance"] = float(real.median())
+    belief.save(stage.out)
+    return result
+
+
+def _tune_up_down(
+    belief: Belief,
+    problem: Problem,
+    settings: UpDownSettings,
+    stage: Stage,
+    plan: GeneratePlan,
+    compute: Compute,
+) -> tuple[Belief, dict[str, float]]:
+    """The model with labels, and its errors by free energy before and after the tuning."""
+    task, classes = problem.task, problem.dataset.info.target.classes
+    if not task.has_classes or not 2 <= len(belief.stack) == len(belief.stack.exact_part()):
+        raise DBNError(
+            "generate.up_down needs class labels, and two or more layers of bernoulli units. "
+            "Change those, or remove it."
+        )
+    fold = problem.folds(plan.budgets.labels[-1], plan.seed)[0]
+    examples = problem.examples(fold.train, task)
+    counts = examples.targets.take()[:, 0].long().bincount(minlength=len(classes))
+    dbn = LabelledDBN.from_stack(belief.stack, (counts / counts.sum()).to(compute.device))
+
+    def errors(moment: str) -> dict[str, float]:
+        parts = {"validation": fold.validation, "test": fold.test}
+        held = {
+            part: problem.examples(rows, task).to(compute.device) for part, rows in parts.items()
+        }
+        return {f"{moment}_{k}_error": task.score(dbn.class_scores, v) for k, v in held.items()}
+
+    joint = plan.top_rbm.model_copy(update={"epochs": settings.joint_epochs})
+    top = top_trainer(dbn, examples.inputs, examples.targets, joint, plan.seed, compute)
+    stage.train(top, "top RBM with labels")
+    greedy = errors("greedy")
+    stage.train(UpDown(dbn, top, examples.inputs, examples.targets, settings), "up-down")
+    return replace(belief, labelled=dbn.copy(), classes=classes), greedy | errors("up_down")
+
+
+def _nearest(samples: Tensor, rows: Rows) -> tuple[Tensor, Tensor]:
+    """Each sample's nearest row, and its Euclidean distance."""
+    best, distance = torch.zeros_like(samples), torch.full((len(samples),), torch.inf)
+    for chunk in rows.chunks():
+        closest, position = torch.cdist(samples, chunk).min(1)
+        nearer = closest < distance
+        best[nearer], distance[nearer] = chunk[position[nearer]], closest[nearer]
+    return best, distance

@@ -1,1 +1,0 @@
-"""The experiment: arms, reference models, probes and likelihoods on a prepared data set."""

@@ -1,0 +1,107 @@
+"""A deep autoencoder. Targets are the inputs, and the loss is -log p(row | code)."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+from torch import Tensor
+
+from dbn.compute.noise import Noise
+from dbn.compute.rows import Index, Rows
+from dbn.data.encoding.apply import apply
+from dbn.data.encoding.encoder import Encoder
+from dbn.data.raw import UNLABELLED, RawData
+from dbn.data.target import Target
+from dbn.finetune.network import Layer, Network, decoder
+from dbn.finetune.objective import Examples
+from dbn.learners.base import Learner, Reference
+from dbn.learners.problem import Problem
+from dbn.rbm.units.base import Layout
+from dbn.rbm.units.layout import make_units
+from dbn.stack.model import Stack
+from dbn.tasks.base import Task, could_be_amounts, distinct_labels
+
+_MOST_COLOURS = 20
+
+
+class Reconstruct(Task):
+    metric, top_units = "squared_error", "gaussian"  # the code is linear
+
+    def __init__(self, target: Target, encoder: Encoder) -> None:
+        super().__init__(target, encoder)
+        self.units, self.outputs = make_units(encoder.layout), encoder.width
+
+    @classmethod
+    def suits(cls, raw: RawData) -> bool:
+        return not distinct_labels(raw)
+
+    @classmethod
+    def prepare(cls, raw: RawData, source: Any) -> Any:
+        if could_be_amounts(raw):
+            raw.labels[:] = UNLABELLED
+        return super().prepare(raw, source)
+
+    @classmethod
+    def target_for(cls, raw: RawData, train: Index) -> tuple[Target, list[str]]:
+        """Classes only colour the map of the codes."""
+        classes = sorted(distinct_labels(raw))
+        hint = ", which needs no labels. To predict a column, set data.target" * (not classes)
+        shown = classes if 1 < len(classes) <= _MOST_COLOURS else []
+        return Target(task="reconstruct", classes=shown), [f"Task: reconstruct{hint}."]
+
+    def examples(self, inputs: Rows, targets: Rows) -> Examples:
+        return Examples(inputs, inputs)
+
+    def dropout(self, data: Layout) -> tuple[float, float]:
+        return 0.0, 0.0
+
+    def head(self, layouts: list[Layout], stack: Stack | None, noise: Noise) -> list[Layer]:
+        return decoder(layouts, stack, noise)
+
+    def training_losses(self, outputs: Tensor, targets: Tensor, smoothing: float) -> Tensor:
+        return -self.units.log_probability(targets, outputs)
+
+    def predict(self, outputs: Tensor) -> Tensor:
+        return self.units.mean(outputs)
+
+    def row_losses(self, predictions: Tensor, targets: Tensor) -> Tensor:
+        return (predictions - targets).square().sum(-1)
+
+    def references(self, problem: Problem, code_size: int) -> dict[str, Learner]:
+        from dbn.learners.references import pca, supervised
+
+        size = min(code_size, self.outputs, problem.dataset.info.counts[0])
+        return {
+            "constant guess": Reference(supervised.constant),
+            f"PCA, {size} components": Reference(partial(pca.pca, components=size)),
+        }
+
+    def warnings(self, code_size: int) -> list[str]:
+        return [
+            f"A code of {code_size} units does not reduce {self.outputs} inputs. Narrow the top "
+            "layer and set data.task: reconstruct, as the autoencoder preset does."
+        ] * (code_size >= self.outputs)
+
+    def findings(self, network: Network, problem: Problem) -> dict[str, Any]:
+        from dbn.learners.references.pca import principal_components
+
+        held_out = problem.held_out(2000)
+        points = {"codes": network.code(rows := held_out.take()), "rows": rows}
+        for name, each in points.items():
+            if min(each.shape) > 2:
+                points[name] = principal_components(each, 2).transform(each.numpy())
+        classes = problem.dataset.targets[held_out.index, 0]
+        return points | {"classes": classes, "rebuilt": problem.rebuilt_by(self.model(network))}
+
+    def features(self, network: Network, rows: Tensor, depth: int) -> Tensor:
+        return network.code(rows) if depth == len(network.body) else network.features(rows, depth)
+
+    def answer(self, network: Network, raw: Any) -> dict[str, Any]:
+        errors = apply(lambda x: self.row_losses(self.predict(network(x)), x), self.encoder, raw)
+        codes = apply(network.code, self.encoder, raw)
+        return {"squared_error": errors} | {f"code_{n}": code for n, code in enumerate(codes.T)}
+
+    def export(self, graph: Any, outputs: str, code: str) -> None:
+        graph.output("code", code, np.float32, graph.widths[code])
+        rebuilt = graph.means(outputs, self.encoder.layout)
+        graph.output("reconstruction", rebuilt, np.float32, self.outputs)
