@@ -22,9 +22,9 @@ SEEDS = (100, 101)
 
 def main() -> None:
     params = read_params(Path("params.yaml"))
-    problem, _ = problem_of(load_dataset(output_of("prepare")))
+    problem = problem_of(load_dataset(output_of("prepare")), params.trials)
     stack = Belief.load(output_of(f"pretrain@{params.top}")).stack
-    fold = problem.folds(params.data.budgets.labels[-1])[0]
+    fold = problem.folds(params.trials.labels[-1])[0]
     compute = Compute.resolve(params.device, params.precision)
 
     print("| Arm | Dropout |", " | ".join(map(str, RATES)), "|")

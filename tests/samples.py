@@ -11,7 +11,7 @@ from dbn.data.encoding.encoder import ArrayEncoder
 from dbn.data.target import Target
 from dbn.learners.arm import Arm
 from dbn.learners.evaluation import evaluate
-from dbn.settings import DataSettings, FinetuneSettings, LayerShape
+from dbn.settings import DataSettings, FinetuneSettings, LayerShape, Trials
 from dbn.stack.model import Stack, layouts
 from dbn.tasks.base import prepare_source, problem_of, task_for
 
@@ -45,7 +45,7 @@ def prepared_table(table, folder, **settings):
 
 
 def folds_of(dataset, labels="all", seed=0, stratified=False):
-    return problem_of(dataset, stratified)[0].folds(labels, seed)
+    return problem_of(dataset, Trials(stratified=stratified)).folds(labels, seed)
 
 
 def task_named(name, classes=0, width=6, **target):
@@ -56,11 +56,9 @@ def task_named(name, classes=0, width=6, **target):
 def run_arm(start, dataset, budgets=("all",), hidden=8, stack=None, stratified=False, **settings):
     settings, shape = FinetuneSettings(**settings), LayerShape(hidden=hidden)
     chain = stack.layouts() if stack else layouts(dataset.info.encoder.layout, [shape])
-    arm, (problem, _) = (
-        Arm(start, stack or Stack(), chain, settings, CPU),
-        problem_of(dataset, stratified),
-    )
-    return evaluate("arm", arm, problem, list(budgets), range(settings.seeds))
+    trials = Trials(labels=list(budgets), stratified=stratified, seeds=list(range(settings.seeds)))
+    arm = Arm(start, stack or Stack(), chain, settings, CPU)
+    return evaluate("arm", arm, problem_of(dataset, trials))
 
 
 def weights_of(result):

@@ -1,6 +1,7 @@
 """The `dbn` commands that use a model, on models trained here."""
 
 import json
+import re
 import subprocess
 import sys
 
@@ -10,13 +11,14 @@ import pandas as pd
 import pytest
 from oracles import patterns
 from PIL import Image
-from samples import customers, prepared, prepared_table, run_arm
+from samples import REPOSITORY, customers, prepared, prepared_table, run_arm
 from typer.testing import CliRunner
 
 from dbn.cli.main import app
 from dbn.compute.devices import CPU
 from dbn.compute.rows import Rows
 from dbn.errors import DBNError
+from dbn.estimators import RBMTransformer
 from dbn.models.belief import Belief
 from dbn.models.predictor import Predictor
 from dbn.settings import LayerShape, RBMSettings
@@ -200,3 +202,16 @@ def test_help_needs_no_torch():
     result = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "predict" in result.stdout and "typer" in result.stderr
     assert "torch" not in result.stderr and "mlflow" not in result.stderr
+
+
+def test_samples_never_switch_on_a_unit_that_the_data_never_did(tmp_path):
+    rows = np.c_[PIXELS, np.zeros((300, 200)), np.ones(300)]
+    RBMTransformer(8, n_iter=1, random_state=0).fit(rows).save(tmp_path)
+    dbn("sample", "--model", tmp_path, "--count", 500, "--steps", 5, "--out", tmp_path / "s.npy")
+    shares = np.load(tmp_path / "s.npy").mean(0)
+    assert shares[:48].min() > 0.1 and not shares[48:-1].any() and shares[-1] == 1
+
+
+def test_the_help_names_every_preset():
+    listed = re.sub(r"-\s+", "-", dbn("init", "--help")).replace(",", " ").replace(".", " ").split()
+    assert {path.stem for path in (REPOSITORY / "src/dbn/presets").iterdir()} <= set(listed)

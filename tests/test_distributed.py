@@ -19,9 +19,11 @@ def team(tmp_path_factory):
     project = Project.create(
         tmp_path_factory.mktemp("team"),
         rbm={"epochs": 120, "algorithm": "pcd", "batch_size": 46},
+        layers={"rbm1": {"hidden": 12, "input": "data"}},
+        top="rbm1",
         distributed={"processes": 2},
     )
-    project.repro("pretrain@rbm1 finetune@random")
+    project.repro("finetune@random")
     return project, project.outputs("artifacts/rbm1")
 
 

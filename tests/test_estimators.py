@@ -181,3 +181,39 @@ def test_the_example_in_the_manual(tmp_path, monkeypatch, capsys):
 def test_minus_one_is_unlabelled_beside_text_classes(container):
     model = DBNClassifier(**QUICK, epochs=1).fit(X, container(["a", "b", -1] * 40))
     assert model.classes_.tolist() == ["a", "b"]
+
+
+def test_partial_fit_follows_set_params():
+    def step(rate):
+        rbm = RBMTransformer(5, learning_rate=0.1, random_state=0).partial_fit(X[:20])
+        before = rbm.components_.copy()
+        return rbm.set_params(learning_rate=rate).partial_fit(X[:20]).components_ - before
+
+    np.testing.assert_allclose(step(0.4), 2 * step(0.2), atol=1e-6)
+    assert np.abs(step(0.2)).max() > 1e-3
+    with pytest.raises(ValueError, match="cannot change the hidden units"):
+        RBMTransformer(5).partial_fit(X).set_params(n_components=6).partial_fit(X)
+
+
+def test_class_weights_favour_the_rare_class_and_are_saved(tmp_path):
+    random = np.random.default_rng(0)
+    y = (random.random(600) < 0.08) * 7
+    x = random.normal(size=(600, 2)) + (y > 0)[:, None]
+    plain, balanced, given = (
+        DBNClassifier(**TUNED, class_weight=weights).fit(x, y)
+        for weights in (None, "balanced", {0: 1, 7: 12})
+    )
+    recalls = [(model.predict(x[y > 0]) == 7).mean() for model in (plain, balanced, given)]
+    assert recalls[0] < 0.4 and min(recalls[1:]) > 0.6
+    given.save(tmp_path)
+    loaded = DBNClassifier.load(tmp_path)
+    assert loaded.get_params() == given.get_params() and loaded.history_ == given.history_
+
+
+def test_the_history_has_every_layers_and_the_nets_curves():
+    model = DBNRegressor(**TUNED, validation_fraction=0.2).fit(X, WHICH)
+    assert len(model.history_["rbm1"]["reconstruction_error"]) == 2
+    curves = model.history_["finetune"]
+    assert (
+        len(curves["validation_rmse"]) == 8 and curves["train_loss"][-1] < curves["train_loss"][0]
+    )

@@ -13,12 +13,14 @@ from oracles import (
     states,
     trained,
 )
+from torch.distributions import Bernoulli
 
 from dbn.compute.devices import CPU
 from dbn.compute.noise import Noise
 from dbn.compute.rows import Rows
 from dbn.rbm.likelihood import ais, exact_log_partition, log_partition, reverse_ais
 from dbn.settings import RBMSettings, UpDownSettings
+from dbn.stack import updown
 from dbn.stack.bound import unnormalised_bound
 from dbn.stack.discriminative import Discriminator
 from dbn.stack.labelled import LabelledDBN
@@ -228,3 +230,30 @@ def test_the_discriminative_term_meets_rows_moved_against_it():
     torch.testing.assert_close((moved - rows).norm(dim=1), torch.full((30,), 0.1))
     before, after = (dbn.class_probabilities(x)[range(30), labels] for x in (rows, moved))
     assert (after < before).all()
+
+
+def test_wake_and_sleep_each_climb_their_own_log_probability(monkeypatch):
+    dbn, (data, which) = small_labelled_dbn(6, 5, 4, 3), patterns(30)
+    dbn.generative.layers[0].weight.mul_(0.5)  # untied, as after some tuning
+    examples = Rows.of(data), Rows.of(which[:, None])
+    top = top_trainer(dbn, *examples, RBMSettings(), 0, CPU)
+    paths, pass_through = [], updown._pass_through
+    monkeypatch.setattr(
+        updown, "_pass_through", lambda *a: paths.append(pass_through(*a)) or paths[-1]
+    )
+    old = {name: tensor.clone().requires_grad_() for name, tensor in dbn.tensors().items()}
+    tuning = UpDown(dbn, top, *examples, UpDownSettings())
+    tuning.update(torch.tensor(data), torch.tensor(which), 0.1, Noise(0))
+
+    (wake, sleep), total = (paths[0], paths[1][::-1]), 0
+    assert torch.equal(wake[0], torch.tensor(data))
+    for n in range(2):
+        down = wake[n + 1] @ old[f"down.{n}.weight"] + old[f"down.{n}.visible_bias"]
+        up = sleep[n] @ old[f"up.{n}.weight"].T + old[f"up.{n}.hidden_bias"]
+        total += Bernoulli(logits=down).log_prob(wake[n]).sum(1).mean()
+        total += Bernoulli(logits=up).log_prob(sleep[n + 1]).sum(1).mean()
+    total.backward()
+    for name, tensor in dbn.tensors().items():
+        if not name.startswith("top"):
+            step = 0 if old[name].grad is None else 0.1 * old[name].grad
+            torch.testing.assert_close(tensor, old[name] + step)

@@ -7,9 +7,12 @@ import numpy as np
 import pytest
 import torch
 from mlflow import MlflowClient
+from oracles import patterns, same_tensors
 from projects import Project, wait_for
 
+from dbn.estimators import DBNClassifier
 from dbn.models.belief import Belief
+from dbn.models.predictor import Predictor
 
 ARMS = {"finetune@pretrained", "finetune@random", "finetune@random_relu"}
 
@@ -17,7 +20,7 @@ ARMS = {"finetune@pretrained", "finetune@random", "finetune@random_relu"}
 @pytest.fixture(scope="module")
 def finished(tmp_path_factory):
     project = Project.create(tmp_path_factory.mktemp("graph"))
-    assert len(project.repro()) == 10
+    assert len(project.repro()) == 12
     project.run("git add . && git commit -qm 'First run'")
     return project
 
@@ -40,6 +43,9 @@ def test_a_second_run_does_nothing_and_the_report_is_whole(finished):
     gap = comparison["differences"]["random"]
     assert comparison["metric"] == "error" and len(ours["seeds"]) == 2
     assert gap["low"] <= gap["mean"] == pytest.approx(theirs["mean"] - ours["mean"])
+    linear = comparison["references"]["linear model"]
+    gap = linear["difference"]
+    assert gap["low"] < gap["mean"] == pytest.approx(linear["test"]["mean"] - ours["mean"])
     assert "share one pretrained stack" in " ".join(finished.run("dbn summary").split())
 
 
@@ -55,7 +61,7 @@ def test_each_layer_writes_the_hidden_probabilities_of_the_rows_below(finished):
 def test_resizing_retrains_only_what_follows_and_going_back_restores(project, finished):
     with project.params() as params:
         params["layers"]["rbm2"]["hidden"] = 5
-    following = {"pretrain@rbm2", *ARMS, "reference", "generate", "compare"}
+    following = {"pretrain@rbm2", "start", *ARMS, "reference", "probe", "generate", "compare"}
     assert project.repro() == {"plan", *following} and architecture(project) == "24-12-5"
     assert "arms.pretrained.test.mean" in project.run("dvc metrics diff --all")
     project.run("dvc plots show")
@@ -68,7 +74,12 @@ def test_resizing_retrains_only_what_follows_and_going_back_restores(project, fi
 def test_adding_and_removing_a_layer(project):
     with project.params() as params:
         params["layers"]["rbm3"], params["top"] = {"hidden": 6, "input": "rbm2"}, "rbm3"
-    assert project.repro("finetune@pretrained") == {"plan", "pretrain@rbm3", "finetune@pretrained"}
+    assert project.repro("finetune@pretrained") == {
+        "plan",
+        "pretrain@rbm3",
+        "start",
+        "finetune@pretrained",
+    }
     with project.params() as params:
         del params["layers"]["rbm3"], params["layers"]["rbm2"]
     assert "top: there is no layer 'rbm3'" in project.run("dvc repro", fails=True)
@@ -80,7 +91,7 @@ def test_adding_and_removing_a_layer(project):
 
 def test_editing_the_data_reruns_prepare_and_editing_the_report_retrains_nothing(project):
     with (project.root / "pipeline/compare.py").open("a") as script:
-        script.write("# restyled\n")
+        script.write("RESTYLED = True\n")
     assert "code has changed" in project.run(
         "python pipeline/compare.py plan/compare.json", fails=True
     )
@@ -100,7 +111,7 @@ def test_params_edited_during_a_run_are_not_marked_as_done(project):
     with project.params() as params:
         params["rbm"]["epochs"] = 7
     running.communicate()
-    assert project.repro("pretrain@rbm1 finetune@random") == {"plan", "pretrain@rbm1"}
+    assert project.repro("finetune@random") == {"plan", "pretrain@rbm1", "pretrain@rbm2", "start"}
     record = json.loads((project.root / "artifacts/rbm1/record.json").read_text())
     assert record["run"]["params"]["epochs"] == 7
 
@@ -123,7 +134,7 @@ def test_pulled_results_are_whole_and_reach_mlflow(project, finished, tmp_path):
     clone = Project(tmp_path / "clone", tracking=True)
     clone.run("dvc pull && dbn summary")
     assert clone.outputs() == finished.outputs()
-    assert len([run for run in runs_of(clone) if "stage" in run.data.tags]) == 9
+    assert len([run for run in runs_of(clone) if "stage" in run.data.tags]) == 10
     assert clone.repro() == {"plan"}
 
 
@@ -138,3 +149,30 @@ def test_experiments_two_at_a_time_share_a_new_database(project, finished):
     assert layers["24-20"].data.tags["dvc_experiment"] == "wide"
     assert len(list((project.root / "mlartifacts").rglob("features.png"))) == 3
     assert project.outputs() == finished.outputs()
+
+
+def test_the_estimator_and_the_stages_give_the_same_weights(tmp_path):
+    rows, which = patterns(200, 24, flip=0.2)
+    which[::3] = np.where(np.arange(67) % 2, -1, which[::3])
+    tuning = {"epochs": 4, "learning_rate": 0.03, "adversarial": 0.2, "self_training": True}
+    project = Project.create(
+        tmp_path,
+        seed=int(np.random.RandomState(5).randint(2**31)),  # what random_state=5 comes to
+        data={"source": "data/parts"},
+        finetune=tuning | {"seeds": 1, "keep": "last"},
+    )
+    (parts := tmp_path / "data/parts").mkdir()
+    for name, part in (("train", slice(160)), ("val", slice(160, 180)), ("test", slice(180, 200))):
+        np.savez(parts / f"{name}.npz", x=rows[part], y=which[part])
+    with project.params() as params:
+        params["arms"] = {"pretrained": {"start": "pretrained"}}
+    project.repro("finetune@pretrained")
+    staged = Predictor.load(tmp_path / "results/pretrained")
+    weights = "balanced" if staged.target.balanced else None
+    model = DBNClassifier(
+        (12, 8), pretrain_epochs=6, class_weight=weights, random_state=5, **tuning
+    )
+    model.fit(rows[:160], which[:160]).save(tmp_path / "estimator")
+    assert same_tensors(
+        Predictor.load(tmp_path / "estimator").network.tensors(), staged.network.tensors()
+    )

@@ -260,3 +260,16 @@ def test_resampling_trains_on_fresh_bits_with_the_rows_means(monkeypatch):
     first, second = torch.cat(seen).chunk(2)
     assert first.unique().tolist() == [0, 1] and not torch.equal(first, second)
     assert float(first.mean()) == pytest.approx(0.3, abs=0.03)
+
+
+def test_the_sparsity_step_is_autograds_on_the_cross_entropy_to_the_target():
+    """With the data's mean activity for the running one, which equal rows make exact."""
+    rbm, rows = random_rbm(5, 3), Noise(0).coins(torch.full((1, 5), 0.5)).repeat(7, 1)
+    plain = {"momentum": 0.0, "weight_decay": 0.0, "centre": False}
+    rule = LearningRule(rbm, RBMSettings(sparsity_target=0.2, **plain), rows[0], CPU)
+    weight, bias = (t.clone().requires_grad_() for t in (rbm.weight, rbm.hidden_bias))
+    step_on(rule, rows, rows)  # the likelihood's two halves cancel
+    field, target = rows[0] @ weight.T + bias, torch.full((3,), 0.2)
+    torch.nn.functional.binary_cross_entropy_with_logits(field, target, reduction="sum").backward()
+    torch.testing.assert_close(rbm.weight, weight - 0.1 * 0.1 * weight.grad)
+    torch.testing.assert_close(rbm.hidden_bias, bias - 0.1 * 0.1 * bias.grad)

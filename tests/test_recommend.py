@@ -15,6 +15,7 @@ from test_commands import dbn, read
 
 from dbn.errors import DBNError
 from dbn.learners.references import recommenders
+from dbn.settings import Trials
 from dbn.tasks.base import problem_of
 
 
@@ -96,7 +97,7 @@ def test_bad_ratings_get_one_message(tmp_path, table, settings, message):
 
 def test_ease_is_a_ridge_regression_of_each_item_on_the_others(tmp_path, monkeypatch):
     monkeypatch.setattr(recommenders, "_EASE_PENALTIES", (30.0,))
-    problem, _ = problem_of(likes(tmp_path))
+    problem = problem_of(likes(tmp_path), Trials())
     fit = problem.fit(*problem.folds())
     rows = fit.inputs.numpy()
     ridge = Ridge(30.0, fit_intercept=False).fit(rows[:, 1:], rows[:, 0])

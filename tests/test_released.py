@@ -113,7 +113,7 @@ def assert_takes(function, then):
         for param in signature.parameters.values()
     ]
     names = {argument["name"] for argument in then}
-    assert [argument for argument in now if argument["name"] in names] == then
+    assert [argument for argument in then if argument not in now] == []
     positional = [argument for argument in then if argument["kind"] != "KEYWORD_ONLY"]
     assert now[: len(positional)] == positional
     signature.bind(**dict.fromkeys(names))  # raises if a new argument has no default
@@ -359,3 +359,70 @@ def test_the_old_models_can_be_had_back(repinned, original, tmp_path, monkeypatc
 
 def test_a_second_run_has_nothing_to_do(repinned):
     assert repinned.repro() == set()
+
+
+# dbn upgrade
+
+
+@pytest.fixture
+def old(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return committed(tmp_path)
+
+
+def append(path, text):
+    path.write_text(path.read_text() + text)
+
+
+def test_an_upgrade_gives_the_files_of_a_new_project_and_retrains_no_layer(repinned, tmp_path):
+    copy = Project(shutil.copytree(repinned.root, tmp_path / "copy"))
+    copy.run("dbn upgrade"), invoke("init", tmp_path / "new")
+    for name in ("dvc.yaml", "requirements.txt"):
+        assert (copy.root / name).read_text() == (tmp_path / "new" / name).read_text()
+    assert files_in(copy.root / "pipeline") == files_in(tmp_path / "new/pipeline")
+    assert "Wrote" not in copy.run("dbn upgrade")
+    assert not [stage for stage in copy.repro() if stage.startswith(("prepare", "pretrain"))]
+    assert comparison(copy) == comparison(repinned)
+
+
+def test_an_upgrade_leaves_edited_files_alone_and_says_so(old):
+    for name in ("dvc.yaml", "pipeline/plan.py"):
+        append(old.root / name, "# Mine.\n")
+    printed = old.run("dbn upgrade")
+    assert re.findall(r"Left (\S+) alone", printed) == ["dvc.yaml", "pipeline/plan.py"]
+    assert (old.root / "pipeline/plan.py").read_text().endswith("# Mine.\n")
+    assert "dbn.pipeline" in (old.root / "pipeline/prepare.py").read_text()
+    assert old.repro("plan") == {"plan"}
+
+
+def test_a_script_whose_code_was_edited_is_refused_and_not_passed_over(old):
+    append(old.root / "pipeline/plan.py", "print('mine')\n")
+    old.run("dbn upgrade")
+    message = old.run("dvc repro", fails=True)
+    assert "pipeline/plan.py was edited" in message and "Traceback" not in message
+
+
+def test_a_fourth_arm_asks_for_the_upgrade_and_an_empty_one_holds_it_up(old):
+    with old.params() as params:
+        params["arms"] |= {"mine": {"start": "random"}, "random_relu": None}
+    (old.root / "requirements.txt").write_text(f"dbn-pipeline=={dbn.__version__}\n")
+    assert "arms.mine needs a newer dvc.yaml" in old.run("dvc repro", fails=True)
+    assert "arms.random_relu" in old.run("dbn upgrade", fails=True)
+    assert old.run("git status --short dvc.yaml pipeline") == ""
+
+
+def test_two_arms_that_are_one_net_are_shown_once_and_kept_under_both_names(repinned, tmp_path):
+    copy = Project(shutil.copytree(repinned.root, tmp_path / "copy"))
+    with copy.params() as params:
+        params["arms"]["random_relu"] = params["arms"]["random"].copy()
+    printed = copy.run("dvc repro")
+    assert "not trained again" in printed and "random_relu, seed" not in printed
+    assert not re.search(r"(?m)^random_relu +\d", printed) and re.search(
+        r"(?m)^random +\d", printed
+    )
+    now, copied = comparison(copy), copy.outputs("results/random_relu")
+    assert now["arms"]["random"] == now["arms"]["random_relu"]
+    assert now["same_as"] == {"random_relu": "random"}
+    script = "python pipeline/finetune.py plan/finetune@random_relu.json"
+    assert "random_relu, seed" in copy.run(f"rm -r results/random && {script}")
+    assert copy.outputs("results/random_relu") == copied

@@ -99,3 +99,19 @@ def test_an_adversarial_row_is_the_worst_at_its_distance():
         assert (losses(moved) > losses(elsewhere)).all()
     expected = run.task.training_losses(run.network(moved), targets, 0.1).mean()
     torch.testing.assert_close(run.loss((rows.detach(), targets), 0, Noise(0)), expected)
+
+
+def test_the_self_training_gradient_is_that_of_its_formula():
+    run = self_trainer()
+    run.settings = run.settings.model_copy(update={"adversarial": 0.0, "label_smoothing": 0.0})
+    run.offsets += torch.tensor([1.0, 0.0, -1.0])
+    inputs, targets = next(run.batches(0, Noise(0)))
+    known, outputs = len(targets), run.network(inputs)
+    guesses = (outputs[known:].detach() + run.offsets).softmax(1)
+    formula = -outputs[:known].log_softmax(1).gather(1, targets.long()).mean()
+    formula -= 0.3 * (guesses * outputs[known:].log_softmax(1)).sum(1).mean()
+    losses, parameters = (
+        (run.loss((inputs, targets), 0.3, Noise(0)), formula),
+        run.optimiser.parameters,
+    )
+    torch.testing.assert_close(*(torch.autograd.grad(loss, parameters) for loss in losses))

@@ -13,6 +13,7 @@ from dbn.data.splits import deal
 from dbn.errors import DBNError
 from dbn.learners.evaluation import evaluate
 from dbn.learners.problem import Problem
+from dbn.settings import Trials
 from dbn.tasks.base import problem_of
 
 
@@ -63,9 +64,9 @@ def random_arm(dataset, budgets=("all",), learning_rate=0.05):
 
 
 def score_references(dataset, code_size=0, budgets=("all",), seeds=range(1)):
-    problem, task = problem_of(dataset)
-    learners = task.references(problem, code_size).items()
-    return [evaluate(*entry, problem, list(budgets), seeds) for entry in learners]
+    problem = problem_of(dataset, Trials(labels=list(budgets), seeds=list(seeds)))
+    learners = problem.task.references(problem, code_size).items()
+    return [evaluate(*entry, problem) for entry in learners]
 
 
 def test_test_rows_influence_nothing_but_the_test_score(tmp_path):

@@ -46,7 +46,7 @@ def stage_runs(uri):
     runs = client.search_runs([client.get_experiment_by_name("dbn").experiment_id])
     assert {run.info.status for run in runs} == {"FINISHED"}
     stages = {run.info.run_name: run for run in runs if "stage" in run.data.tags}
-    assert len(stages) == len([run for run in runs if "stage" in run.data.tags]) == 9
+    assert len(stages) == len([run for run in runs if "stage" in run.data.tags]) == 10
     return client, stages, runs
 
 
@@ -115,13 +115,13 @@ def test_the_report_is_self_contained_and_shows_users_text_as_text(project, page
     assert loaded and all(loaded)
 
 
-def test_the_link_lands_on_the_three_arms_curves(project, page):
+def test_the_link_lands_on_the_arms_curves(project, page):
     port = free_port()
     with project.serving(f"dbn ui --port {port}", f"http://127.0.0.1:{port}/health") as server:
         page.goto(next(line.strip() for line in server.stdout if "http://" in line))
-        for arm in ("pretrained", "random", "random_relu"):
+        for arm in ("pretrained", "random"):  # on a table, random_relu is the same net
             expect(page.get_by_role("link", name=arm, exact=True)).to_be_visible(timeout=90_000)
-        overlaid = page.locator(".scatterlayer", has=page.locator(".trace:nth-child(3)"))
+        overlaid = page.locator(".scatterlayer", has=page.locator(".trace:nth-child(2)"))
         expect(overlaid).to_have_count(2, timeout=90_000)
         assert "is taken" in project.run(f"dbn ui --port {port}", fails=True)
 

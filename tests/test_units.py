@@ -5,6 +5,8 @@ import itertools
 import numpy as np
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from oracles import random_rbm, step_on, trainer_for
 
 from dbn.compute.devices import CPU
@@ -111,3 +113,24 @@ def test_every_metric_works_or_is_refused(visible, hidden):
 def test_rare_units_fire_at_their_true_rate():
     fired = Noise(0).coins(torch.full((4_000_000,), 1e-4)).sum()
     assert 320 < fired < 480
+
+
+@given(st.lists(st.integers(1, 9), min_size=2, max_size=12), st.sampled_from([1, 1e4]))
+def test_many_softmaxes_at_once_equal_each_on_its_own(sizes, scale):
+    units = make_units([("softmax", size) for size in sizes])
+    field = scale * Noise(0).normal((50, units.size))
+    parts = field.split(sizes, 1)
+    torch.testing.assert_close(units.mean(field), torch.cat([x.softmax(1) for x in parts], 1))
+    total = sum(part.double().logsumexp(1) for part in parts)
+    torch.testing.assert_close(units.log_normaliser(field.double()), total)
+    assert all((x.sum(1) == 1).all() for x in units.sample(field, Noise(1)).split(sizes, 1))
+
+
+def test_the_operations_of_a_step_do_not_grow_with_the_number_of_categorical_columns():
+    def operations(columns):
+        units = make_units([("softmax", 3 + n % 4) for n in range(columns)])
+        with torch.profiler.profile() as profile:
+            units.sample(torch.zeros(8, units.size), Noise(0))
+        return len([event for event in profile.events() if event.cpu_parent is None])
+
+    assert operations(100) == operations(3)

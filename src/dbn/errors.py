@@ -1,5 +1,8 @@
 """Faults that the user can mend. Each message names the cause and the remedy."""
 
+import difflib
+from collections.abc import Iterable
+
 
 class DBNError(ValueError):
     """Shown as one message, without a traceback, by the stages and the command."""
@@ -13,3 +16,7 @@ class DivergenceError(DBNError):
             f"{name} diverged in epoch {epoch}. Lower its learning_rate from {rate:.3g} to "
             f"{rate / 10:.3g} or less."
         )
+
+
+def hint(name: str, known: Iterable[str]) -> str:
+    return "".join(f"Did you mean {x}? " for x in difflib.get_close_matches(name, known, 1))

@@ -5,8 +5,11 @@ import sys
 from pathlib import Path
 
 from dbn import console
-from dbn.project import graph, plan
+from dbn.project import graph
+from dbn.project.plan import PLANS, Plan
 from dbn.project.stage import run_stage
+from dbn.stages.plan import write_plans, write_starts
+from dbn.store import files
 
 __all__ = ["run"]
 
@@ -15,14 +18,17 @@ def run(stage: str) -> None:
     """Run the stage of this name, with the plan file that the command line names."""
     with console.one_message_on_failure():
         if stage == "plan":
-            return plan.write_plans()
+            return write_plans()
         if stage == "start":
-            return plan.write_starts(Path(sys.argv[1]))
+            return write_starts(Path(sys.argv[1]))
         if stage == "compare" and graph.is_released():  # that graph has no probe stage
-            _run("probe", plan.PLANS / "probe.json")
+            _run("probe", PLANS / "probe.json")
         return _run(stage, Path(sys.argv[1]))
 
 
 def _run(stage: str, plan_file: Path) -> None:
-    if plan.has_work(plan_file):
+    if (plan := files.read_json(plan_file, Plan)).code:
         run_stage(plan_file, importlib.import_module(f"dbn.stages.{stage}").run)
+    else:
+        (folder := graph.output_of(plan.stage)).mkdir(parents=True, exist_ok=True)
+        files.write_bytes(folder / "absent.txt", b"params.yaml has no such arm.\n")

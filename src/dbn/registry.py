@@ -1,6 +1,5 @@
 """Finding a case by its name: one of a registry's, or `module:name` in the user's project."""
 
-import difflib
 import importlib
 import os
 import re
@@ -9,7 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from dbn.errors import DBNError
+from dbn.errors import DBNError, hint
 
 OWN = re.compile(r"([^\W\d]\w*(?:\.\w+)*):(\w+)")
 
@@ -21,7 +20,7 @@ def project_root() -> Path:
 
 def require_known(name: str, known: Mapping[str, Any]) -> str:
     if name not in known and not OWN.fullmatch(name):
-        close = "".join(f"Did you mean {x}? " for x in difflib.get_close_matches(name, known, 1))
+        close = hint(name, known)
         raise DBNError(f"{name!r} is unknown. {close}Use {', '.join(known)}, or module:name")
     return name
 

@@ -146,8 +146,9 @@ class LayerShape(Settings):
     units: str = "auto"
 
 
-class Budgets(Settings):
-    """The numbers of labels that a run compares at, from the fewest, and how they are drawn."""
+class Trials(Settings):
+    """What every model is scored at: numbers of labels, from the fewest, and seeds."""
 
     labels: list[Labels] = ["all"]
     stratified: bool = False
+    seeds: list[int] = [0]

@@ -1,6 +1,8 @@
 """What the estimators share: checking input and arguments, saving and loading."""
 
 import os
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Self, TypeVar
 
@@ -69,11 +71,6 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         tags.input_tags.sparse = True
         return tags
 
-    def _remember(self, arguments: dict[str, Any]) -> None:
-        """scikit-learn wants each constructor argument as an attribute, untouched."""
-        for name in self._get_param_names():
-            setattr(self, name, arguments[name])
-
     def _validated(self, X: Any, fitting: bool = False) -> Any:
         if not fitting:
             check_is_fitted(self)
@@ -104,6 +101,24 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         return [
             checked(LayerShape, {"hidden": n, "units": self.hidden_units}, names) for n in sizes
         ]
+
+
+@dataclass(eq=False, repr=False)
+class Greedy(Estimator):
+    """The arguments of a stack, and its training."""
+
+    hidden_layer_sizes: Sequence[int] = (256, 256)
+    _: KW_ONLY
+    visible_units: str = "auto"
+    hidden_units: str = "auto"
+    pretrain_epochs: int = 20
+    pretrain_rate: float | str = "auto"
+    algorithm: str = "cd"
+    k: int = 1
+    batch_size: int | str = "auto"
+    device: str = "auto"
+    precision: str = "auto"
+    random_state: Any = None
 
     def _pretrain(self, rows: Rows, encoder: ArrayEncoder, seed: int) -> Belief:
         renamed = {"epochs": "pretrain_epochs", "learning_rate": "pretrain_rate"}

@@ -1,6 +1,7 @@
 """One RBM, with the interface of scikit-learn's `BernoulliRBM`."""
 
 import warnings
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -37,6 +38,7 @@ def _fitted_array(name: str, doc: str) -> property:
     return property(lambda estimator: tensor(estimator).numpy(), assign, doc=doc)
 
 
+@dataclass(eq=False, repr=False)
 class RBMTransformer(StackTransformer):
     """A restricted Boltzmann machine that replaces `sklearn.neural_network.BernoulliRBM`.
 
@@ -50,30 +52,26 @@ class RBMTransformer(StackTransformer):
     intercept_hidden_ = _fitted_array("hidden_bias", "(n_components,)")
     intercept_visible_ = _fitted_array("visible_bias", "(n_features,)")
 
-    def __init__(
-        self,
-        n_components: int = 256,
-        *,
-        learning_rate: float | str = "auto",
-        batch_size: int | str = 10,
-        n_iter: int = 10,
-        verbose: int = 0,
-        random_state: Any = None,
-        visible_units: str = "bernoulli",
-        hidden_units: str = "auto",
-        algorithm: str = "auto",
-        k: int = 1,
-        final_k: int | None = None,
-        schedule: str = "linear",
-        momentum: float = 0.0,
-        weight_decay: float = 0.0,
-        centre: bool = True,
-        sparsity_target: float | None = None,
-        learn_variance: bool = True,
-        device: str = "auto",
-        precision: str = "auto",
-    ) -> None:
-        self._remember(locals())
+    n_components: int = 256
+    _: KW_ONLY
+    learning_rate: float | str = "auto"
+    batch_size: int | str = 10
+    n_iter: int = 10
+    verbose: int = 0
+    random_state: Any = None
+    visible_units: str = "bernoulli"
+    hidden_units: str = "auto"
+    algorithm: str = "auto"
+    k: int = 1
+    final_k: int | None = None
+    schedule: str = "linear"
+    momentum: float = 0.0
+    weight_decay: float = 0.0
+    centre: bool = True
+    sparsity_target: float | None = None
+    learn_variance: bool = True
+    device: str = "auto"
+    precision: str = "auto"
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Train for `n_iter` epochs on X, (n_samples, n_features)."""

@@ -1,7 +1,7 @@
 """Pretraining, then backprop, as a classifier and a regressor."""
 
 import warnings
-from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self, cast
 
 import numpy as np
@@ -19,7 +19,7 @@ from dbn.data.raw import marked_unlabelled
 from dbn.data.splits import deal, quantile_strata
 from dbn.data.target import Target
 from dbn.errors import DBNError
-from dbn.estimators._base import Estimator, encoded_rows
+from dbn.estimators._base import Greedy, encoded_rows
 from dbn.finetune.starts import Start
 from dbn.learners.arm import Arm
 from dbn.learners.base import Fit, Fold
@@ -31,34 +31,19 @@ from dbn.stack.model import layouts
 from dbn.tasks.base import Task, task_for
 
 
-class _Supervised(Estimator):
+@dataclass(eq=False, repr=False)
+class _Supervised(Greedy):
     _model_type = Predictor
-    _model: Predictor
 
-    def __init__(
-        self,
-        hidden_layer_sizes: Sequence[int] = (256, 256),
-        *,
-        init: Start = "pretrained",
-        visible_units: str = "auto",
-        hidden_units: str = "auto",
-        pretrain_epochs: int = 20,
-        pretrain_rate: float | str = "auto",
-        algorithm: str = "cd",
-        k: int = 1,
-        batch_size: int | str = "auto",
-        epochs: int = 30,
-        learning_rate: float = 0.004,
-        dropout: float | str = "auto",
-        input_dropout: float | str = "auto",
-        weight_decay: float = 0.01,
-        adversarial: float = 0.0,
-        validation_fraction: float = 0.0,
-        device: str = "auto",
-        precision: str = "auto",
-        random_state: Any = None,
-    ) -> None:
-        self._remember(locals())
+    _: KW_ONLY
+    init: Start = "pretrained"
+    epochs: int = 30
+    learning_rate: float = 0.004
+    dropout: float | str = "auto"
+    input_dropout: float | str = "auto"
+    weight_decay: float = 0.01
+    adversarial: float = 0.0
+    validation_fraction: float = 0.0
 
     def _labelled(self, X: Any, y: Any) -> tuple[Any, NDArray[Any], NDArray[np.bool_]]:
         """X, y, and which rows have a label: those that are neither None nor NaN."""
@@ -104,6 +89,7 @@ class _Supervised(Estimator):
         self.history_["finetune"] = fitted.curves
 
 
+@dataclass(eq=False, repr=False)
 class DBNClassifier(ClassifierMixin, _Supervised):  # type: ignore[misc]
     """A net pretrained on every row, and fine-tuned on those that have a label.
 
@@ -111,32 +97,9 @@ class DBNClassifier(ClassifierMixin, _Supervised):  # type: ignore[misc]
     describes the arguments.
     """
 
-    def __init__(
-        self,
-        hidden_layer_sizes: Sequence[int] = (256, 256),
-        *,
-        init: Start = "pretrained",
-        visible_units: str = "auto",
-        hidden_units: str = "auto",
-        pretrain_epochs: int = 20,
-        pretrain_rate: float | str = "auto",
-        algorithm: str = "cd",
-        k: int = 1,
-        batch_size: int | str = "auto",
-        epochs: int = 30,
-        learning_rate: float = 0.004,
-        dropout: float | str = "auto",
-        input_dropout: float | str = "auto",
-        weight_decay: float = 0.01,
-        adversarial: float = 0.0,
-        validation_fraction: float = 0.0,
-        device: str = "auto",
-        precision: str = "auto",
-        random_state: Any = None,
-        class_weight: Any = None,
-        self_training: bool = False,
-    ) -> None:
-        self._remember(locals())
+    _: KW_ONLY
+    class_weight: Any = None
+    self_training: bool = False
 
     def fit(self, X: Any, y: Any) -> Self:
         """X is (n_samples, n_features) and y is (n_samples,)."""

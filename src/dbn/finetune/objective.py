@@ -34,6 +34,9 @@ class Examples:
     def spread(self, limit: int) -> Self:
         return type(self)(self.inputs.spread(limit), self.targets.spread(limit))
 
+    def then(self, features: Model) -> Self:
+        return type(self)(self.inputs.then(features), self.targets)
+
     def to(self, device: torch.device) -> Self:
         return type(self)(self.inputs.to(device), self.targets.to(device))
 

@@ -39,16 +39,14 @@ class Evaluation:
     best: Trial
 
 
-def evaluate(
-    name: str, learner: Learner, problem: Problem, budgets: list[Labels], seeds: range
-) -> Evaluation:
-    """Learners given the same budgets and seeds meet the same rows, so their scores pair up."""
+def evaluate(name: str, learner: Learner, problem: Problem[Objective]) -> Evaluation:
+    """All learners meet the same rows, so their scores pair up."""
     task, scores, by_budget = problem.task, [], {}
     validation, test = f"best_validation_{task.metric}", f"test_{task.metric}"
-    for labels in budgets:
+    for labels in problem.trials.labels:
         runs, rows, best = list[Run](), [], None
         differs = learner.seeded or (labels != "all" and task.supervised)
-        for seed in seeds:
+        for seed in problem.trials.seeds:
             title = f"{name}, seed {seed}"
             if differs or not runs:
                 trial = _trial(title, learner, problem, labels, seed)
@@ -66,25 +64,21 @@ def evaluate(
         curves={key: np.mean([r.curves[key] for r in runs], 0).tolist() for key in runs[0].curves},
         children=runs,
     )
-    for key in (validation, test) if len(budgets) > 1 else ():
+    for key in (validation, test) if len(by_budget) > 1 else ():
         summary.by_labels[key] = {n: [r.metrics[key] for r in by] for n, by in by_budget.items()}
     return Evaluation(summary, np.array(scores), notes, best)
 
 
-@torch.no_grad()
-def _tested(problem: Problem, task: Objective, fitted: Fitted, index: Any) -> list[Any]:
-    batches = ((fitted.predict(x), y) for x, y in problem.examples(index, task).in_order())
-    return [{"loss": task.row_losses(*pair)} | task.row_notes(*pair) for pair in batches]
-
-
-def _trial(title: str, learner: Learner, problem: Problem, labels: Labels, seed: int) -> Trial:
+def _trial(title: str, learner: Learner, problem: Problem[Any], labels: Labels, seed: int) -> Trial:
     folds, pieces, fits = problem.folds(labels, seed), [], []
     title += f", {labels} labels" * (labels != "all")
     for number, fold in enumerate(folds, start=1):
         fit = replace(problem.fit(fold, seed), title=title + f", fold {number}" * (len(folds) > 1))
         fits.append(learner.fit(fit))
-        pieces += _tested(problem, fit.task, fits[-1], fold.test)
-    task, last = fit.task, fits[-1]
+        for inputs, targets in problem.examples(fold.test, task := fit.task).in_order():
+            pair = fits[-1].predict(inputs), targets
+            pieces.append({"loss": task.row_losses(*pair)} | task.row_notes(*pair))
+    last = fits[-1]
     rows = {key: torch.cat([piece[key] for piece in pieces]) for key in pieces[0]}
     losses, tested = rows.pop("loss").double(), np.concatenate([fold.test for fold in folds])
     rows["score"] = task.row_scores(losses, Rows(problem.dataset.targets, tested))
@@ -97,10 +91,8 @@ def _trial(title: str, learner: Learner, problem: Problem, labels: Labels, seed:
     return Trial(run, rows, task, last)
 
 
-def evaluate_all(
-    learners: dict[str, Learner], problem: Problem, budgets: list[Labels], seeds: range, out: Path
-) -> list[Run]:
+def evaluate_all(learners: dict[str, Learner], problem: Problem[Objective], out: Path) -> list[Run]:
     """Their test rows' scores go to one file, in the order of the runs."""
-    results = [evaluate(*entry, problem, budgets, seeds) for entry in learners.items()]
+    results = [evaluate(name, learner, problem) for name, learner in learners.items()]
     np.save(out / SCORES, [result.scores for result in results])
     return [result.run for result in results]

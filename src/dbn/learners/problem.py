@@ -1,7 +1,7 @@
 """A data set with its task: which rows each fit trains on, selects on and is scored on."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 import torch
@@ -13,19 +13,25 @@ from dbn.data.splits import deal, quantile_strata
 from dbn.errors import DBNError
 from dbn.finetune.objective import Examples, Model, Objective
 from dbn.learners.base import Fit, Fold
-from dbn.settings import Labels
+from dbn.settings import Labels, Trials
 
 _VALIDATION_SHARE_OF_FEW_LABELS = 0.2
 _MOST_CELLS = 10_000_000
 
+SomeTask = TypeVar("SomeTask", bound=Objective, covariant=True)
+
 
 @dataclass(frozen=True)
-class Problem:
-    """A budget's labels are drawn blind, unless `stratified` allows a look at all of them."""
+class Problem(Generic[SomeTask]):
+    """A budget's labels are drawn blind, unless `trials.stratified` allows a look at them all."""
 
     dataset: Dataset
-    task: Objective
-    stratified: bool = False
+    task: SomeTask
+    trials: Trials
+
+    @property
+    def training_rows(self) -> Rows:
+        return Rows.of(self.dataset.rows).subset(self.dataset.info.train)
 
     def folds(self, labels: Labels = "all", seed: int = 0) -> list[Fold]:
         """One fold for a plain split, several for cross-validation.
@@ -48,9 +54,9 @@ class Problem:
         rows, targets = Rows.of(self.dataset.rows), Rows.of(self.dataset.targets)
         return Fit.of(self.task, rows, targets, fold, seed)
 
-    def final_fit(self, labels: Labels, seed: int) -> Fit:
+    def final_fit(self, seed: int) -> Fit:
         """The refit that follows cross-validation."""
-        rows = self._usable(slice(None))
+        rows, labels = self._usable(slice(None)), self.trials.labels[-1]
         rows = rows if labels == "all" else self._draw(rows, labels, seed)
         return self.fit(self._fold(rows, rows[:0], rows[:0]), seed)
 
@@ -82,13 +88,9 @@ class Problem:
         return values.astype(int) if self.dataset.info.target.classes else quantile_strata(values)
 
     def _cross_validation(self) -> list[Fold]:
-        index, groups, count = (
-            self._usable(slice(None)),
-            self.dataset.groups,
-            self.dataset.info.folds,
-        )
+        index, groups = self._usable(slice(None)), self.dataset.groups
+        count, share, folds = self.dataset.info.folds, _VALIDATION_SHARE_OF_FEW_LABELS, []
         fold_of_row = deal(groups[index], self._strata(index), [1.0] * count)
-        share, folds = _VALIDATION_SHARE_OF_FEW_LABELS, []
         for number in range(count):
             rest = index[fold_of_row != number]
             held = deal(groups[rest], self._strata(rest), [1 - share, share], number) == 1
@@ -98,10 +100,8 @@ class Problem:
         return folds
 
     def _within_budget(self, fold: Fold, labels: int, seed: int) -> Fold:
-        available, classes = (
-            len(fold.train) + len(fold.validation),
-            self.dataset.info.target.classes,
-        )
+        available = len(fold.train) + len(fold.validation)
+        classes = self.dataset.info.target.classes
         fewest = max(5, round(len(classes) / (1 - _VALIDATION_SHARE_OF_FEW_LABELS) + 0.5))
         if not fewest <= labels <= available:
             raise DBNError(
@@ -115,7 +115,9 @@ class Problem:
 
     def _draw(self, index: Index, count: int, seed: int) -> Index:
         shuffled, turn = np.random.default_rng(seed).permutation(index), np.zeros(len(index))
-        if self.stratified:  # in the strata's proportions, with one of each as far as they go
+        if (
+            self.trials.stratified
+        ):  # in the strata's proportions, with one of each as far as they go
             for stratum in np.unique(strata := self._strata(shuffled)):
                 members = np.flatnonzero(strata == stratum)
                 turn[members] = np.arange(len(members)) / len(members)

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from dbn.errors import DBNError
 from dbn.store import files
 
 GRAPH = Path("dvc.yaml")
@@ -21,11 +20,6 @@ def output_of(stage: str) -> Path:
     if kind == "start" or (kind == "compare" and not is_released()):
         return Path("artifacts", f"_{kind}")
     return Path("results", name or kind)
-
-
-def require_open(needed_by: list[str]) -> None:
-    if needed_by and is_released():
-        raise DBNError(f"{needed_by[0]} needs a newer {GRAPH} than this one. Run `dbn upgrade`.")
 
 
 def watch_own_code() -> None:

@@ -1,10 +1,10 @@
 """One clear sentence for what pydantic finds wrong in params.yaml."""
 
-import difflib
 from typing import Any, get_args, get_origin
 
 from pydantic import ValidationError
 
+from dbn.errors import hint
 from dbn.settings import Settings
 
 
@@ -15,10 +15,8 @@ def explain(error: ValidationError, root: type[Settings]) -> str:
     keys, section = _locate(first["loc"], root)
     name = ".".join(keys) or "the file"
     if first["type"] == "extra_forbidden":
-        known = list(section.model_fields)
-        close = difflib.get_close_matches(keys[-1], known, n=1)
-        hint = f"Did you mean {close[0]}?" if close else f"The keys here are {', '.join(known)}."
-        return f"{name} is not a setting. {hint}"
+        keys_here = f"The keys here are {', '.join(known := section.model_fields)}."
+        return f"{name} is not a setting. {hint(keys[-1], known).strip() or keys_here}"
     if first["type"] == "missing":
         return f"{name} is missing. Add it."
     if first["type"] == "value_error":

@@ -1,6 +1,5 @@
 """What params.yaml holds, and whether its parts fit together."""
 
-import difflib
 import math
 import re
 from collections.abc import Iterator, Mapping
@@ -13,7 +12,7 @@ from ruamel.yaml.error import YAMLError
 
 from dbn import registry
 from dbn.data.readers import READERS
-from dbn.errors import DBNError
+from dbn.errors import DBNError, hint
 from dbn.project.fingerprint import find_own
 from dbn.project.messages import explain
 from dbn.rbm.units import UNITS
@@ -22,7 +21,6 @@ from dbn.settings import (
     PRETRAINED,
     RATING_KEYS,
     STARTS,
-    Budgets,
     DataSettings,
     DistributedSettings,
     FinetuneSettings,
@@ -30,6 +28,7 @@ from dbn.settings import (
     Labels,
     RBMSettings,
     RunSettings,
+    Trials,
     Width,
 )
 from dbn.tasks import TASKS
@@ -42,12 +41,6 @@ _TAKEN = {"layers": [DATA], "arms": ["reference", "probe", "generate", "compare"
 class DataParams(DataSettings):
     labels: Labels | Annotated[list[Labels], Field(min_length=1, max_length=20)] = "all"
     stratify_labels: bool = False
-
-    @property
-    def budgets(self) -> Budgets:
-        given = self.labels if isinstance(self.labels, list) else [self.labels]
-        ordered = sorted(set(given), key=lambda labels: math.inf if labels == "all" else labels)
-        return Budgets(labels=ordered, stratified=self.stratify_labels)
 
 
 class LayerParams(RBMSettings):
@@ -86,6 +79,17 @@ class Params(RunSettings):
         first = min(starts, key=lambda name: (starts[name] != PRETRAINED, name != PRETRAINED))
         return {first: starts[first]} | starts
 
+    @property
+    def trials(self) -> Trials:
+        given = self.data.labels if isinstance(self.data.labels, list) else [self.data.labels]
+        ordered = sorted(set(given), key=lambda labels: math.inf if labels == "all" else labels)
+        seeds = [self.seed + n for n in range(self.finetune_for(next(iter(self.starts))).seeds)]
+        return Trials(labels=ordered, stratified=self.data.stratify_labels, seeds=seeds)
+
+    @property
+    def up_down(self) -> bool:
+        return bool(self.generate and self.generate.up_down)
+
     def rbm_for(self, layer: str) -> RBMSettings:
         own = self.layers[layer].model_dump(exclude_unset=True, exclude={"hidden", "input"})
         if layer == self.top and self.task and self.task.top_units != "auto":
@@ -93,10 +97,8 @@ class Params(RunSettings):
         return self.rbm.model_copy(update=own)
 
     def finetune_for(self, arm: str) -> FinetuneSettings:
-        own = self.arms.get(arm) or ArmParams()
-        return self.finetune.model_copy(
-            update=own.model_dump(exclude_unset=True, exclude={"start"})
-        )
+        own = (self.arms.get(arm) or ArmParams()).model_dump(exclude_unset=True, exclude={"start"})
+        return self.finetune.model_copy(update=own)
 
     def chain(self, layer: str) -> list[str]:
         """The layers from the data up to this one."""
@@ -155,9 +157,7 @@ def _check(params: Params) -> None:
     for key in ("seeds", "self_training"):
         if len({getattr(arm, key) for arm in arms}) > 1:
             raise DBNError(f"arms: a fair comparison shares `{key}`. Set it under finetune only.")
-    changed = {
-        key for part in (params.data, *arms) for key in part.model_dump(exclude_defaults=True)
-    }
+    changed = {key for x in (params.data, *arms) for key in x.model_dump(exclude_defaults=True)}
     if unused := changed & (task.unused_keys if task else RATING_KEYS):
         raise DBNError(f"{min(unused)} has no use with task: {params.data.task}. Change one.")
     if task:
@@ -166,11 +166,7 @@ def _check(params: Params) -> None:
     if arms[0].self_training and not may_have_classes:
         raise DBNError("finetune.self_training needs classes, and data.task has none. Remove it.")
     binary = all(params.rbm_for(name).units in ("auto", "bernoulli") for name in used)
-    if (
-        params.generate
-        and params.generate.up_down
-        and not (used[1:] and binary and may_have_classes)
-    ):
+    if params.up_down and not (len(used) > 1 and binary and may_have_classes):
         raise DBNError(
             "generate.up_down needs classes, and two or more layers of bernoulli units. Change "
             "those, or remove it."
@@ -187,10 +183,9 @@ def _check_names(params: Params) -> None:
                 )
     for name, arm in params.arms.items():
         if name not in STARTS and not (arm and arm.start):
-            close = "".join(
-                f" Did you mean {x}?" for x in difflib.get_close_matches(name, STARTS, 1)
+            raise DBNError(
+                f"arms.{name} has no `start`. {hint(name, STARTS)}Give it one, such as random."
             )
-            raise DBNError(f"arms.{name} has no `start`.{close} Give it one, such as random.")
     for key, name, known in _cases(params):
         try:
             if ":" in registry.require_known(name, known):

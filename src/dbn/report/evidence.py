@@ -6,24 +6,23 @@ from typing import Any
 
 import numpy as np
 
+from dbn.learners.problem import Problem
 from dbn.models.belief import Belief
 from dbn.report.comparison import Budget, Comparison, Difference, Reference, Result, Scores
 from dbn.report.statistics import paired_interval
-from dbn.settings import Budgets
 from dbn.store import files
-from dbn.store.datasets import load_dataset
 from dbn.store.records import FINDINGS, SCORES, Run, read_record
-from dbn.tasks.base import problem_of
+from dbn.tasks.base import Task
 
 
 class Evidence:
     """The first of `starts` is the baseline. `arms` leaves out those that repeat another."""
 
     def __init__(
-        self, output_of: Callable[[str], Path], starts: dict[str, str], budgets: Budgets, seed: int
+        self, output_of: Callable[[str], Path], starts: dict[str, str], problem: Problem[Task]
     ) -> None:
-        self.output_of, self.seed = output_of, seed
-        self.problem, self.task = problem_of(load_dataset(output_of("prepare")), budgets.stratified)
+        self.output_of, self.problem, self.task = output_of, problem, problem.task
+        budgets, self.seed = problem.trials, problem.trials.seeds[0]
         self.belief = Belief.load(output_of("generate"))
         records = {arm: read_record(output_of(f"finetune@{arm}")) for arm in starts}
         self.every_arm = {arm: record.run for arm, record in records.items()}
@@ -68,22 +67,15 @@ class Evidence:
             mean, low, high = paired_interval(theirs[number] - ours[number], self.groups)
             return Difference(mean=mean, low=low, high=high)
 
+        def by_seed(run: Run, key: str) -> Scores:
+            last = [seed.metrics[key] for seed in run.children]
+            return Scores.of(run.by_labels[key][labels] if run.by_labels else last)
+
         def result(run: Run) -> Result:
-            validation, test = (
-                Scores.of(
-                    run.by_labels[key][labels]
-                    if run.by_labels
-                    else [c.metrics[key] for c in run.children]
-                )
-                for key in (f"best_validation_{metric}", f"test_{metric}")
-            )
-            sides = [
-                key for key in run.metrics if key.startswith("test_") and key != f"test_{metric}"
-            ]
-            also = {key.removeprefix("test_"): run.metrics[key] for key in sides}
-            return Result(
-                validation=validation, test=test, test_also=also if number == len(ours) - 1 else {}
-            )
+            validation, test = (by_seed(run, f"{x}_{metric}") for x in ("best_validation", "test"))
+            also = {k.removeprefix("test_"): v for k, v in run.metrics.items() if "test_" in k}
+            also = {k: v for k, v in also.items() if k != metric and number == len(ours) - 1}
+            return Result(validation=validation, test=test, test_also=also)
 
         baseline, *others = self.every_arm
         ours = scores(f"finetune@{baseline}")

@@ -8,6 +8,7 @@ from dbn.project.stage import Stage
 from dbn.report.evidence import Evidence
 from dbn.report.pages import render
 from dbn.report.terminal import summary
+from dbn.stages.inputs import problem_for
 from dbn.store.files import write_bytes
 from dbn.store.records import Run
 
@@ -16,7 +17,7 @@ FOR_GIT = ("index.html", "README.md", "comparison.json", "curves.csv", "curves.p
 
 
 def run(stage: Stage, plan: ComparePlan) -> Run:
-    evidence = Evidence(output_of, plan.starts, plan.budgets, plan.seed)
+    evidence = Evidence(output_of, plan.starts, problem_for(plan))
     REPORTS.mkdir(exist_ok=True)
     for name, content in render(evidence).items():
         write_bytes(stage.out / name, content)

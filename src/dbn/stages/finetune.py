@@ -6,51 +6,40 @@ from pathlib import Path
 
 import numpy as np
 
-from dbn.compute.devices import Compute
 from dbn.finetune.starts import simplest
 from dbn.learners.arm import Arm
 from dbn.learners.evaluation import evaluate
-from dbn.models.belief import Belief
 from dbn.models.predictor import Predictor
 from dbn.pictures import features_picture
 from dbn.project.graph import output_of
 from dbn.project.plan import FinetunePlan
 from dbn.project.stage import Stage
 from dbn.stack.model import Stack, layouts
-from dbn.store.datasets import load_dataset
+from dbn.stages.inputs import belief_for, compute_for, problem_for
 from dbn.store.records import FINDINGS, RECORD, SCORES, Run, content_hash, read_record, record_key
-from dbn.tasks.base import problem_of
 
 _RECIPE = "recipe.sha256"
 
 
 def run(stage: Stage, plan: FinetunePlan) -> Run:
-    problem, task = problem_of(load_dataset(output_of("prepare")), plan.budgets.stratified)
-    stack = Belief.load(output_of(plan.built_on[1])).stack if plan.built_on[1:] else Stack()
-    chain, compute = (
-        layouts(task.encoder.layout, plan.layers.values()),
-        Compute.resolve(plan.device, plan.precision),
-    )
+    problem, compute = problem_for(plan), compute_for(plan)
+    task, stack = problem.task, belief_for(plan).stack if plan.built_on[1:] else Stack()
+    chain = layouts(task.encoder.layout, plan.layers.values())
     arm = Arm(plan.start, stack, chain, plan.finetune, compute, stage.train)
-    settings, names = arm.resolved(task), {"init": plan.arm, "start": plan.start}
-
-    made_of = (
-        plan.model_dump(exclude={"stage", "arm", "start", "finetune"}),
-        settings,
-        compute.describe(),
-    )
-    keys = simplest(plan.start, chain), [record_key(output_of(name)) for name in plan.built_on]
-    recipe = hashlib.sha256(repr((made_of, keys)).encode()).hexdigest()
-    if twin := _made_by(recipe, output_of(plan.stage)):
+    params = arm.resolved(task).model_dump() | compute.describe() | {"seed": plan.seed}
+    names = {"init": plan.name, "start": plan.start}
+    inputs = [record_key(output_of(name)) for name in plan.built_on]
+    rest = plan.model_dump(exclude={"stage", "start", "finetune"})
+    recipe = hashlib.sha256(f"{simplest(plan.start, chain)}{params}{inputs}{rest}".encode())
+    if twin := _made_by(recipe.hexdigest(), output_of(plan.stage)):
         stage.leave_ranks()
         return _copied(twin, stage.out, names)
 
-    budgets, seeds = plan.budgets.labels, range(plan.seed, plan.seed + settings.seeds)
-    result = evaluate(plan.arm, arm, problem, budgets, seeds)
+    result = evaluate(plan.name, arm, problem)
     best, seed = result.best, result.best.run.params["seed"]
     network, fitted_task = best.fitted.network, best.task
     if problem.dataset.info.folds > 1:
-        everything = problem.final_fit(budgets[-1], seed)
+        everything = problem.final_fit(seed)
         network, fitted_task = arm.refit(everything, best.run.metrics), everything.task
     stage.leave_ranks()
 
@@ -59,16 +48,12 @@ def run(stage: Stage, plan: FinetunePlan) -> Run:
     np.savez_compressed(stage.out / FINDINGS, **result.notes, **task.findings(network, problem))
     weights = network.tensors()["0.weight"]
     features_picture(weights, task.encoder.image_shape).save(stage.out / "features.png")
-    (stage.out / _RECIPE).write_text(recipe, encoding="utf-8")
+    (stage.out / _RECIPE).write_text(recipe.hexdigest(), encoding="utf-8")
 
     sizes = [task.encoder.width, *(shape.hidden for shape in plan.layers.values())]
-    result.run.params |= settings.model_dump() | compute.describe() | names
-    result.run.params |= {
-        "seed": plan.seed,
-        "best_seed": seed,
-        "architecture": "-".join(map(str, sizes)),
-        "parameters": sum(tensor.numel() for tensor in network.parameters()),
-    }
+    result.run.params |= params | names | {"best_seed": seed}
+    result.run.params["architecture"] = "-".join(map(str, sizes))
+    result.run.params["parameters"] = sum(tensor.numel() for tensor in network.parameters())
     return result.run
 
 

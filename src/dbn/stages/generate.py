@@ -1,12 +1,12 @@
 """Use the stack as a generative model: likelihoods, samples and, if asked, up-down tuning."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from dbn.compute.devices import Compute
 from dbn.compute.noise import Noise
 from dbn.compute.rows import Rows
 from dbn.errors import DBNError
@@ -14,7 +14,6 @@ from dbn.learners.problem import Problem
 from dbn.models.belief import Belief
 from dbn.models.likelihoods import assess
 from dbn.pictures import rows_picture
-from dbn.project.graph import output_of
 from dbn.project.plan import GeneratePlan
 from dbn.project.stage import Stage
 from dbn.rbm.trainer import RBMTrainer
@@ -22,9 +21,8 @@ from dbn.settings import RBMSettings, UpDownSettings
 from dbn.stack.labelled import LabelledDBN
 from dbn.stack.sampling import stack_samples
 from dbn.stack.updown import UpDown, top_trainer
-from dbn.store.datasets import load_dataset
+from dbn.stages.inputs import belief_for, compute_for, problem_for
 from dbn.store.records import Run
-from dbn.tasks.base import problem_of
 
 _CHAINS, _SNAPSHOTS, _SAMPLES_PER_CLASS = 32, 16, 20
 _MOST_SCORED_ROWS = 10_000
@@ -32,24 +30,21 @@ _LARGEST_COMPANION = 256
 
 
 def run(stage: Stage, plan: GeneratePlan) -> Run:
-    belief = Belief.load(output_of(plan.built_on[1]))
+    belief = belief_for(plan)
     if (settings := plan.generate) is None:
         belief.save(stage.out)
         return Run(name="generate")
-    problem, _ = problem_of(load_dataset(output_of("prepare")), plan.budgets.stratified)
-    compute, info = Compute.resolve(plan.device, plan.precision), problem.dataset.info
-    train = Rows.of(problem.dataset.rows).subset(info.train)
+    problem, compute = problem_for(plan), compute_for(plan)
+    train, info = problem.training_rows, problem.dataset.info
     if not belief.stack.exact_part():
         size = min(belief.stack.layers[0].hidden.size, _LARGEST_COMPANION)
         sides = belief.encoder.layout, [("bernoulli", size)]
-        plain, name = RBMSettings(epochs=plan.top_rbm.epochs, sparsity_target=None), "companion RBM"
-        stage.train(
-            rbm := RBMTrainer.afresh(sides, train, plain, plan.seed, compute, None, name), name
-        )
-        belief = replace(belief, companion=rbm.rbm.copy())
-    result = assess(
-        belief, problem.held_out(_MOST_SCORED_ROWS).to(compute.device), settings, plan.seed
-    )
+        plain = RBMSettings(epochs=plan.top_rbm.epochs, sparsity_target=None)
+        trainer = RBMTrainer.afresh(sides, train, plain, plan.seed, compute, name="companion RBM")
+        stage.train(trainer, trainer.name)
+        belief = replace(belief, companion=trainer.rbm.copy())
+    held_out = problem.held_out(_MOST_SCORED_ROWS).to(compute.device)
+    result = assess(belief, held_out, settings, plan.seed)
     result.params = settings.model_dump() | compute.describe()
     result.params |= {"binarize": info.binarize, "seed": plan.seed}
 
@@ -61,7 +56,7 @@ def run(stage: Stage, plan: GeneratePlan) -> Run:
     draw("chains", progress[:, :4].transpose(0, 1).flatten(0, 1), len(progress))
     samples = progress[-1]
     if settings.up_down:
-        belief, errors = _tune_up_down(belief, problem, settings.up_down, stage, plan, compute)
+        belief, errors = _tune_up_down(belief, problem, settings.up_down, stage, plan)
         result.metrics |= errors
         samples = belief.sample(_SAMPLES_PER_CLASS * len(belief.classes), steps, plan.seed)
         by_class = samples.view(_SAMPLES_PER_CLASS, len(belief.classes), -1).transpose(0, 1)
@@ -81,30 +76,27 @@ def run(stage: Stage, plan: GeneratePlan) -> Run:
 
 def _tune_up_down(
     belief: Belief,
-    problem: Problem,
+    problem: Problem[Any],
     settings: UpDownSettings,
     stage: Stage,
     plan: GeneratePlan,
-    compute: Compute,
 ) -> tuple[Belief, dict[str, float]]:
     """The model with labels, and its errors by free energy before and after the tuning."""
-    task, classes = problem.task, problem.dataset.info.target.classes
+    task, classes, compute = problem.task, problem.task.target.classes, compute_for(plan)
     if not task.has_classes or not 2 <= len(belief.stack) == len(belief.stack.exact_part()):
         raise DBNError(
             "generate.up_down needs class labels, and two or more layers of bernoulli units. "
             "Change those, or remove it."
         )
-    fold = problem.folds(plan.budgets.labels[-1], plan.seed)[0]
+    fold = problem.folds(plan.trials.labels[-1], plan.seed)[0]
     examples = problem.examples(fold.train, task)
     counts = examples.targets.take()[:, 0].long().bincount(minlength=len(classes))
     dbn = LabelledDBN.from_stack(belief.stack, (counts / counts.sum()).to(compute.device))
 
     def errors(moment: str) -> dict[str, float]:
         parts = {"validation": fold.validation, "test": fold.test}
-        held = {
-            part: problem.examples(rows, task).to(compute.device) for part, rows in parts.items()
-        }
-        return {f"{moment}_{k}_error": task.score(dbn.class_scores, v) for k, v in held.items()}
+        held = ((part, problem.examples(x, task).to(compute.device)) for part, x in parts.items())
+        return {f"{moment}_{part}_error": task.score(dbn.class_scores, x) for part, x in held}
 
     joint = plan.top_rbm.model_copy(update={"epochs": settings.joint_epochs})
     top = top_trainer(dbn, examples.inputs, examples.targets, joint, plan.seed, compute)

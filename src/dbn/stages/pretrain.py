@@ -23,7 +23,7 @@ def run(stage: Stage, plan: PretrainPlan) -> Run:
     parts = rows.subset(info.train), rows.subset(info.validation) if info.holds_out_rows else None
     compute = Compute.resolve(plan.device, plan.precision)
     belief, settings = below.grown(
-        plan.layer, plan.shape, parts, plan.rbm, plan.seed, compute, stage.train
+        plan.name, plan.shape, parts, plan.rbm, plan.seed, compute, stage.train
     )
     stage.leave_ranks()
 

@@ -1,55 +1,59 @@
 """What the stack knows before fine-tuning: probes, reconstructions, and references made of it."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from dbn.compute.rows import Rows
-from dbn.finetune.objective import Examples, Model
-from dbn.learners.base import Reference
+from dbn.compute.noise import Noise
+from dbn.finetune.network import Network, random_layers
+from dbn.finetune.objective import Model
+from dbn.learners.base import Fit
 from dbn.learners.evaluation import evaluate_all
-from dbn.learners.probes import probe
 from dbn.learners.references.pca import pca
 from dbn.learners.references.supervised import linear
-from dbn.models.belief import Belief
-from dbn.project.graph import output_of
-from dbn.project.plan import ReferencePlan
+from dbn.project.plan import ScoringPlan
 from dbn.project.stage import Stage
-from dbn.store.datasets import load_dataset
+from dbn.stack.model import Stack
+from dbn.stages.inputs import belief_for, problem_for
 from dbn.store.records import FINDINGS, Run
-from dbn.tasks.base import problem_of
 
-_ROWS_FOR_PCA = 10_000
+_ROWS_FOR_PROBES, _ROWS_FOR_PCA = 5000, 10_000
 
 
-def run(stage: Stage, plan: ReferencePlan) -> Run:
-    problem, task = problem_of(load_dataset(output_of("prepare")), plan.budgets.stratified)
-    belief, budgets, seeds = (
-        Belief.load(output_of(plan.built_on[1])),
-        plan.budgets.labels,
-        range(*plan.seeds),
-    )
-    stack, fit = belief.stack, problem.fit(problem.folds(budgets[-1], seeds[0])[0], seeds[0])
-
+def run(stage: Stage, plan: ScoringPlan) -> Run:
+    problem, belief, seed = problem_for(plan), belief_for(plan), plan.trials.seeds[0]
+    stack, task, labels = belief.stack, problem.task, plan.trials.labels[-1]
     models: dict[str, Model] = {}
     if task.shows_reconstructions:
-        models["original"] = lambda rows: rows
+        models["original"] = Stack().up
         for depth, name in enumerate(belief.layer_names, start=1):
             models[f"up to {name} and back"] = stack.lowest(depth).reconstruct
-        rows = Rows.of(problem.dataset.rows).subset(problem.dataset.info.train)
-        size = min(stack.layers[0 if task.supervised else -1].hidden.size, len(rows), _ROWS_FOR_PCA)
+        rows = problem.training_rows.spread(_ROWS_FOR_PCA).take()
+        size = min(stack.layers[0 if task.supervised else -1].hidden.size, len(rows))
         if size < belief.encoder.width:  # otherwise PCA is the identity
-            everything = replace(fit, train=Examples(rows, rows), limit=_ROWS_FOR_PCA)
-            models[f"PCA, {size} components"] = pca(everything, size)
-    np.savez(
-        stage.out / FINDINGS,
-        allow_pickle=False,
-        **{name: problem.rebuilt_by(m) for name, m in models.items()},
-    )
-
+            models[f"PCA, {size} components"] = pca(rows, size)
+    rebuilt: dict[str, Any] = {name: problem.rebuilt_by(model) for name, model in models.items()}
+    np.savez(stage.out / FINDINGS, **rebuilt)
+    fit = replace(problem.fit(problem.folds(labels, seed)[0], seed), limit=_ROWS_FOR_PROBES)
     return Run(
         name="probe",
-        params={"labels": budgets[-1], "architecture": stack.architecture()},
-        curves=probe(Reference(linear), fit, stack) if task.supervised else {},
-        children=evaluate_all(task.stack_references(stack), problem, budgets, seeds, stage.out),
+        params={"labels": labels, "architecture": stack.architecture()},
+        curves=_probes(fit, stack) if task.supervised else {},
+        children=evaluate_all(task.stack_references(stack), problem, stage.out),
     )
+
+
+def _probes(fit: Fit, stack: Stack) -> dict[str, list[float]]:
+    """A linear model's validation score on the raw input and at each depth, trained or not."""
+
+    def score(features: Model) -> float:
+        own = replace(fit, train=fit.train.then(features), validation=fit.validation.then(features))
+        return own.validation_score(linear(own))
+
+    untrained = Network(random_layers(stack.layouts(), Noise(fit.seed, "body")), ()).copy()
+    raw, depths = score(Stack().up), range(1, len(stack) + 1)
+    return {
+        "pretrained": [raw, *(score(stack.lowest(depth).up) for depth in depths)],
+        "untrained": [raw, *(score(untrained.body[:depth]) for depth in depths)],
+    }

@@ -21,7 +21,7 @@ from dbn.finetune.network import Network
 from dbn.finetune.objective import Objective
 from dbn.learners.base import Learner
 from dbn.learners.problem import Problem
-from dbn.settings import RATING_KEYS, DataSettings
+from dbn.settings import RATING_KEYS, DataSettings, Trials
 from dbn.stack.model import Stack
 from dbn.tasks import TASKS
 
@@ -56,7 +56,7 @@ class Task(Objective):
         """The target, as the rows `train` show it, and some sentences about it."""
         raise NotImplementedError  # only a task with its own `prepare` does without
 
-    def references(self, problem: Problem, code_size: int) -> dict[str, Learner]:
+    def references(self, problem: Problem[Any], code_size: int) -> dict[str, Learner]:
         from dbn.learners.references import supervised
 
         return supervised.references(self.encoder.width)
@@ -68,7 +68,7 @@ class Task(Objective):
     def warnings(self, code_size: int) -> list[str]:
         return []
 
-    def findings(self, network: Network, problem: Problem) -> dict[str, Any]:
+    def findings(self, network: Network, problem: Problem[Any]) -> dict[str, Any]:
         """Arrays about an arm's model, which the task's template gets beside the row notes."""
         return {}
 
@@ -92,9 +92,8 @@ def task_for(target: Target, encoder: Encoder) -> Task:
     return registry.load(target.task, TASKS, Task)(target, encoder)
 
 
-def problem_of(dataset: Dataset, stratified: bool = False) -> tuple[Problem, Task]:
-    task = task_for(dataset.info.target, dataset.info.encoder)
-    return Problem(dataset, task, stratified), task
+def problem_of(dataset: Dataset, trials: Trials) -> Problem[Task]:
+    return Problem(dataset, task_for(dataset.info.target, dataset.info.encoder), trials)
 
 
 def prepare_source(settings: DataSettings) -> Dataset:

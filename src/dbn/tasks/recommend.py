@@ -117,7 +117,7 @@ class Recommend(Task):
     def side_scores(self, losses: Tensor, notes: dict[str, Tensor]) -> dict[str, float]:
         return {"recall_at_10": float(notes["recall"].double().mean())}
 
-    def references(self, problem: Problem, code_size: int) -> dict[str, Learner]:
+    def references(self, problem: Problem[Any], code_size: int) -> dict[str, Learner]:
         return recommenders.references(self.encoder.width)
 
     def stack_references(self, stack: Stack) -> dict[str, Learner]:

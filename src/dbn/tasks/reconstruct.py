@@ -1,6 +1,5 @@
 """A deep autoencoder. Targets are the inputs, and the loss is -log p(row | code)."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -67,13 +66,13 @@ class Reconstruct(Task):
     def row_losses(self, predictions: Tensor, targets: Tensor) -> Tensor:
         return (predictions - targets).square().sum(-1)
 
-    def references(self, problem: Problem, code_size: int) -> dict[str, Learner]:
+    def references(self, problem: Problem[Any], code_size: int) -> dict[str, Learner]:
         from dbn.learners.references import pca, supervised
 
         size = min(code_size, self.outputs, problem.dataset.info.counts[0])
         return {
             "constant guess": Reference(supervised.constant),
-            f"PCA, {size} components": Reference(partial(pca.pca, components=size)),
+            f"PCA, {size} components": Reference(lambda fit: pca.pca(fit.inputs, size)),
         }
 
     def warnings(self, code_size: int) -> list[str]:
@@ -82,7 +81,7 @@ class Reconstruct(Task):
             "layer and set data.task: reconstruct, as the autoencoder preset does."
         ] * (code_size >= self.outputs)
 
-    def findings(self, network: Network, problem: Problem) -> dict[str, Any]:
+    def findings(self, network: Network, problem: Problem[Any]) -> dict[str, Any]:
         from dbn.learners.references.pca import principal_components
 
         held_out = problem.held_out(2000)

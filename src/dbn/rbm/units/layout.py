@@ -3,13 +3,13 @@
 import ast
 import itertools
 from collections.abc import Sequence
+from functools import partialmethod
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from dbn import registry
-from dbn.compute.noise import Noise
 from dbn.errors import DBNError
 from dbn.rbm.units import UNITS
 from dbn.rbm.units.base import Layout, Units
@@ -47,26 +47,16 @@ class Blocks(Units):
         self.exact = all(block.exact for block in blocks)
         self.bounded = all(block.bounded for block in blocks)
 
-    def mean(self, field: Tensor) -> Tensor:
-        return torch.cat(self._each("mean", field), -1)
+    def _side_by_side(self, method: str, values: Tensor, *shared: Any) -> Tensor:
+        return torch.cat(self._each(method, values, *shared), -1)
 
-    def sample(self, field: Tensor, noise: Noise) -> Tensor:
-        return torch.cat(self._each("sample", field, noise), -1)
-
-    def realise(self, values: Tensor, noise: Noise) -> Tensor:
-        return torch.cat(self._each("realise", values, noise), -1)
-
-    def around(self, mean: Tensor, noise: Noise) -> Tensor:
-        return torch.cat(self._each("around", mean, noise), -1)
-
-    def field_for(self, mean: Tensor) -> Tensor:
-        return torch.cat(self._each("field_for", mean), -1)
-
-    def gain(self, field: Tensor) -> Tensor:
-        return torch.cat(self._each("gain", field), -1)
-
-    def statistic(self, states: Tensor) -> Tensor:
-        return torch.cat(self._each("statistic", states), -1)
+    mean: Any = partialmethod(_side_by_side, "mean")
+    sample: Any = partialmethod(_side_by_side, "sample")
+    realise: Any = partialmethod(_side_by_side, "realise")
+    around: Any = partialmethod(_side_by_side, "around")
+    field_for: Any = partialmethod(_side_by_side, "field_for")
+    gain: Any = partialmethod(_side_by_side, "gain")
+    statistic: Any = partialmethod(_side_by_side, "statistic")
 
     def log_normaliser(self, field: Tensor) -> Tensor:
         return torch.stack(self._each("log_normaliser", field)).sum(0)

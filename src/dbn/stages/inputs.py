@@ -1,0 +1,21 @@
+"""What a stage takes from its plan, and from the stages before it."""
+
+from dbn.compute.devices import Compute
+from dbn.learners.problem import Problem
+from dbn.models.belief import Belief
+from dbn.project.graph import output_of
+from dbn.project.plan import Plan, ScoringPlan, TrainingPlan
+from dbn.store.datasets import load_dataset
+from dbn.tasks.base import Task, problem_of
+
+
+def problem_for(plan: ScoringPlan) -> Problem[Task]:
+    return problem_of(load_dataset(output_of("prepare")), plan.trials)
+
+
+def belief_for(plan: Plan) -> Belief:
+    return Belief.load(output_of(plan.built_on[-1]))
+
+
+def compute_for(plan: TrainingPlan) -> Compute:
+    return Compute.resolve(plan.device, plan.precision)
