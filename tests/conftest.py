@@ -10,6 +10,7 @@ os.environ.update(
     MLFLOW_DISABLE_AGENT_HINT="true",
     PATH=f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
 )
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # each of many stages would compile the package
 for name in ("MLFLOW_TRACKING_URI", "MLFLOW_EXPERIMENT_NAME", "DBN_TRACKING", "DVC_ROOT"):
     os.environ.pop(name, None)
 

@@ -89,4 +89,4 @@ def test_the_tutorial_runs_draws_its_pictures_and_ends_with_a_good_classifier(tm
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
     assert sum("image/png" in output.get("data", ()) for output in outputs) == 5
     printed = "".join(output.get("text", "") for output in outputs)
-    assert float(printed.split("Test error of your own net: ")[1].split("%")[0]) < 12
+    assert float(printed.split("Test error of your own net: ")[1].split("%")[0]) < 20

@@ -135,7 +135,8 @@ def test_the_fingerprint_covers_code_defaults_and_versions_but_no_comment(tmp_pa
         return stages
 
     def edit(name, old, new):
-        assert old in (text := (tmp_path / "dbn" / name).read_text())
+        text = (tmp_path / "dbn" / name).read_text()
+        assert old in text
         (tmp_path / "dbn" / name).write_text(text.replace(old, new, 1))
         return changed()
 

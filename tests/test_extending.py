@@ -49,7 +49,6 @@ def project(tmp_path_factory):
     arms = {"stack": {"start": "pretrained"}, "random": {}} | PARAMS["arms"]
     project = Project.create(
         tmp_path_factory.mktemp("extended"),
-        tracking=True,
         data=PARAMS["data"] | {"folds": 1},
         rbm=PARAMS["rbm"] | {"epochs": 6},
         layers={"rbm1": {"hidden": 12, "input": "data"}},
@@ -62,6 +61,7 @@ def project(tmp_path_factory):
     records = pd.DataFrame({"signal": rows.tolist(), "label": np.array(list("abc"))[which]})
     records.to_json(project.root / PARAMS["data"]["source"], orient="records", lines=True)
     project.repro()
+    project.run("dbn summary", DBN_TRACKING="on")
     return project
 
 

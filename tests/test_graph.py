@@ -43,9 +43,9 @@ def test_a_second_run_does_nothing_and_the_report_is_whole(finished):
     gap = comparison["differences"]["random"]
     assert comparison["metric"] == "error" and len(ours["seeds"]) == 2
     assert gap["low"] <= gap["mean"] == pytest.approx(theirs["mean"] - ours["mean"])
-    linear = comparison["references"]["linear model"]
-    gap = linear["difference"]
-    assert gap["low"] < gap["mean"] == pytest.approx(linear["test"]["mean"] - ours["mean"])
+    guess = comparison["references"]["constant guess"]
+    gap = guess["difference"]
+    assert 0 < gap["low"] < gap["mean"] == pytest.approx(guess["test"]["mean"] - ours["mean"])
     assert "share one pretrained stack" in " ".join(finished.run("dbn summary").split())
 
 
@@ -85,8 +85,8 @@ def test_adding_and_removing_a_layer(project):
     assert "top: there is no layer 'rbm3'" in project.run("dvc repro", fails=True)
     with project.params() as params:
         params["top"] = "rbm1"
-    assert not any(stage.startswith("pretrain") for stage in project.repro())
-    assert architecture(project) == "24-12"
+    assert project.repro("generate") == {"plan", "generate"}
+    assert Belief.load(project.root / "results/generate").stack.architecture() == "24-12"
 
 
 def test_editing_the_data_reruns_prepare_and_editing_the_report_retrains_nothing(project):
@@ -153,7 +153,7 @@ def test_experiments_two_at_a_time_share_a_new_database(project, finished):
 
 def test_the_estimator_and_the_stages_give_the_same_weights(tmp_path):
     rows, which = patterns(200, 24, flip=0.2)
-    which[::3] = np.where(np.arange(67) % 2, -1, which[::3])
+    which[:160:4] = -1
     tuning = {"epochs": 4, "learning_rate": 0.03, "adversarial": 0.2, "self_training": True}
     project = Project.create(
         tmp_path,
@@ -168,10 +168,7 @@ def test_the_estimator_and_the_stages_give_the_same_weights(tmp_path):
         params["arms"] = {"pretrained": {"start": "pretrained"}}
     project.repro("finetune@pretrained")
     staged = Predictor.load(tmp_path / "results/pretrained")
-    weights = "balanced" if staged.target.balanced else None
-    model = DBNClassifier(
-        (12, 8), pretrain_epochs=6, class_weight=weights, random_state=5, **tuning
-    )
+    model = DBNClassifier((12, 8), pretrain_epochs=6, random_state=5, **tuning)
     model.fit(rows[:160], which[:160]).save(tmp_path / "estimator")
     assert same_tensors(
         Predictor.load(tmp_path / "estimator").network.tensors(), staged.network.tensors()

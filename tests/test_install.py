@@ -42,6 +42,7 @@ def test_the_wheel_runs_an_autoencoder_outside_the_checkout(tmp_path):
     with project.params() as params:
         params["data"] |= {"source": "data/rows.npy", "validation": 0.1}
         params |= {key: SMALL[key] for key in ("rbm", "layers", "top", "finetune", "generate")}
+        params["arms"] = {"pretrained": {"start": "pretrained"}}
     project.repro()
     comparison = json.loads((project.root / "reports/comparison.json").read_text())
     assert (

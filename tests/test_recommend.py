@@ -121,6 +121,7 @@ def test_the_pipeline_recommends_unseen_items_of_a_users_taste(tmp_path, monkeyp
         data={"source": "data/ratings.csv", "task": "recommend", "target": "stars", "liked": 4},
         layers={"rbm1": {"hidden": 12, "input": "data"}},
         top="rbm1",
+        arms={"pretrained": {"start": "pretrained"}, "random": {}},
         finetune={"epochs": 10, "seeds": 2, "learning_rate": [0.0001, 0.03]},
     )
     RATINGS.to_csv(tmp_path / "data/ratings.csv", index=False)

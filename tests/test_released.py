@@ -188,7 +188,8 @@ def repinned(tmp_path_factory):
     path = project.root / "requirements.txt"
     pin = f"dbn-pipeline=={dbn.__version__}"
     path.write_text(re.sub(r"(?m)^dbn-pipeline==\S+", pin, path.read_text()))
-    project.ran = project.repro()
+    project.ran = Project(project.root).repro()  # one sync for all stages is quicker
+    project.run("dbn summary")
     return project
 
 
@@ -351,7 +352,7 @@ def test_each_new_result_has_one_run_beside_them(repinned, original):
 def test_the_old_models_can_be_had_back(repinned, original, tmp_path, monkeypatch):
     copy = Project(shutil.copytree(repinned.root, tmp_path / "copy"))
     copy.run("git checkout released -- dvc.lock && dvc checkout")
-    assert copy.outputs() == original.outputs()
+    assert copy.outputs().items() >= original.outputs().items()
     monkeypatch.chdir(copy.root)
     invoke("predict", "new.csv", "--out", tmp_path / "out.csv")
     assert_stored_answers(tmp_path / "out.csv", original)

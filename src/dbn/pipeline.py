@@ -1,6 +1,5 @@
 """All that a project's stage scripts import."""
 
-import importlib
 import sys
 from pathlib import Path
 
@@ -28,7 +27,7 @@ def run(stage: str) -> None:
 
 def _run(stage: str, plan_file: Path) -> None:
     if (plan := files.read_json(plan_file, Plan)).code:
-        run_stage(plan_file, importlib.import_module(f"dbn.stages.{stage}").run)
+        run_stage(plan_file, f"dbn.stages.{stage}")
     else:
         (folder := graph.output_of(plan.stage)).mkdir(parents=True, exist_ok=True)
         files.write_bytes(folder / "absent.txt", b"params.yaml has no such arm.\n")

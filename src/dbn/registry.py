@@ -10,7 +10,7 @@ from typing import Any
 
 from dbn.errors import DBNError, hint
 
-OWN = re.compile(r"([^\W\d]\w*(?:\.\w+)*):(\w+)")
+_OWN = re.compile(r"\w+(\.\w+)*:\w+")
 
 
 def project_root() -> Path:
@@ -19,7 +19,7 @@ def project_root() -> Path:
 
 
 def require_known(name: str, known: Mapping[str, Any]) -> str:
-    if name not in known and not OWN.fullmatch(name):
+    if name not in known and not _OWN.fullmatch(name):
         close = hint(name, known)
         raise DBNError(f"{name!r} is unknown. {close}Use {', '.join(known)}, or module:name")
     return name

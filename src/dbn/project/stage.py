@@ -3,6 +3,7 @@
 import atexit
 import gc
 import hashlib
+import importlib
 import shutil
 import time
 from collections import deque
@@ -56,10 +57,11 @@ class Stage:
         launch.leave()
 
 
-def run_stage(plan_file: Path, work: Callable[[Stage, Any], Run]) -> None:
+def run_stage(plan_file: Path, module: str) -> None:
+    """`module` has the work, as `run(stage, plan)`."""
     began = time.time()
-    _spare_the_garbage_collector()
     launch.end_with_parent()
+    work = _import_quickly(module).run
     plan = files.read_json(plan_file, get_type_hints(work)["plan"])
     if with_code(plan) != plan:
         raise DBNError(
@@ -77,11 +79,14 @@ def run_stage(plan_file: Path, work: Callable[[Stage, Any], Run]) -> None:
         track(project_root(), [plan.stage], output_of, began)
 
 
-def _spare_the_garbage_collector() -> None:
-    """Walking the million objects of torch and MLflow again and again costs a stage a second."""
+def _import_quickly(module: str) -> Any:
+    """Walking the million objects of torch and MLflow again and again costs a stage seconds."""
+    gc.set_threshold(1_000_000)
+    imported = importlib.import_module(module)
     gc.freeze()
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    return imported
 
 
 def _work_and_publish(plan: Plan, work: Callable[[Stage, Any], Run]) -> None:

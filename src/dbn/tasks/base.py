@@ -10,7 +10,6 @@ from dbn import registry
 from dbn.compute.rows import Index
 from dbn.data.dataset import Dataset
 from dbn.data.encoding.encoder import Encoder
-from dbn.data.prepare import prepare
 from dbn.data.raw import UNLABELLED, RawData
 from dbn.data.readers.base import LabelKind, Source
 from dbn.data.readers.source import read_source
@@ -47,6 +46,8 @@ class Task(Objective):
 
     @classmethod
     def prepare(cls, raw: RawData, source: Source) -> Dataset:
+        from dbn.data.prepare import prepare  # pandas is slow to import
+
         if cls.supervised and (raw.labels == UNLABELLED).all():
             raise DBNError(f"data.task is {source.task}, but no row has a label. Set data.target.")
         return prepare(raw, source, cls.target_for)

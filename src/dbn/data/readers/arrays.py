@@ -65,7 +65,7 @@ def from_arrays(features: Any, labels: Any, path: Path, amounts: bool = False) -
     raw.labels_are_classes = labels.dtype.kind != "f" and len(set(text)) <= _MOST_INTEGER_CLASSES
     if not amounts and raw.labels_are_classes and (marked := marked_unlabelled(text)).any():
         raw.notes.append(f"{path.name}: rows labelled -1 are taken as unlabelled.")
-        text[marked] = UNLABELLED
+        raw.labels[marked] = UNLABELLED
     return raw
 
 

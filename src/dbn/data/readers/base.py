@@ -48,6 +48,8 @@ class Reader(ABC):
 
 
 def joined(pieces: list[RawData], paths: list[Path]) -> tuple[RawData, list[int]]:
+    if len(pieces) == 1:
+        return pieces[0], [len(pieces[0].labels)]
     shapes = [piece.features.shape[1:] for piece in pieces]
     for shape, path in zip(shapes, paths, strict=True):
         if shape != shapes[0]:

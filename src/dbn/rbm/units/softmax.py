@@ -49,10 +49,12 @@ class _Softmaxes(Softmax):
         self.edges = nn.Buffer(pad(sizes.cumsum(0), (1, 0)), persistent=False)
 
     def mean(self, field: Tensor) -> Tensor:
-        return (field - self._log_sums(field).index_select(-1, self.block)).exp()
+        _, weights, sums = self._shifted(field)
+        return weights / sums.gather(-1, self.block.expand_as(field))
 
     def log_normaliser(self, field: Tensor) -> Tensor:
-        return self._log_sums(field).sum(-1)
+        peaks, _, sums = self._shifted(field)
+        return (peaks + sums.log()).sum(-1)
 
     def realise(self, values: Tensor, noise: Noise) -> Tensor:
         """One running sum serves all blocks: each draws a point in its own stretch of it."""
@@ -68,8 +70,10 @@ class _Softmaxes(Softmax):
     def layout(self) -> Layout:
         return self.entries
 
-    def _log_sums(self, field: Tensor) -> Tensor:
+    def _shifted(self, field: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Each block's largest field, each unit's exp(field - largest), and each block's sum."""
         empty = field.new_zeros(*field.shape[:-1], len(self.entries))
         block = self.block.expand_as(field)
         peaks = empty.scatter_reduce(-1, block, field.detach(), "amax", include_self=False)
-        return peaks + empty.scatter_add(-1, block, (field - peaks.gather(-1, block)).exp()).log()
+        weights = (field - peaks.gather(-1, block)).exp()
+        return peaks, weights, empty.scatter_add(-1, block, weights)
