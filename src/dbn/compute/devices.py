@@ -1,5 +1,6 @@
 """Where the arithmetic runs, and in which number format the matrix products are taken."""
 
+import os
 from dataclasses import dataclass
 from typing import Self
 
@@ -20,17 +21,12 @@ class Compute:
 
     @classmethod
     def resolve(cls, device: Device = "auto", precision: Precision = "auto") -> Self:
-        present = {
-            "cuda": torch.cuda.is_available(),
-            "mps": torch.backends.mps.is_available(),
-            "cpu": True,
-        }
-        name = next(name for name in present if present[name]) if device == "auto" else device
-        if not present[name]:
-            raise DBNError(f"device: torch finds no {name} device here. Use auto or cpu.")
+        ranks = Ranks.current()
+        here = min(ranks.world_size, int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
+        name = choose_device(device, here, ranks.world_size)
         if precision == "auto":
             precision = "bfloat16" if _multiplies_bfloat16(name) else "float32"
-        return cls(torch.device(name), getattr(torch, precision), Ranks.current())
+        return cls(torch.device(name), getattr(torch, precision), ranks)
 
     def autocast(self) -> torch.autocast:
         return torch.autocast(self.device.type, torch.bfloat16, self.dtype == torch.bfloat16)
@@ -45,6 +41,29 @@ class Compute:
 
 
 CPU = Compute(torch.device("cpu"), torch.float32)
+
+
+def choose_device(device: Device, ranks_here: int, ranks_in_all: int) -> str:
+    """The kind of device that this machine's ranks can train on together."""
+    present = {
+        "cuda": torch.cuda.is_available(),
+        "mps": torch.backends.mps.is_available() and ranks_in_all == 1,
+        "cpu": True,
+    }
+    name = next(name for name in present if present[name]) if device == "auto" else device
+    if name == "mps" and ranks_in_all > 1:
+        raise DBNError(
+            "device: torch cannot average mps tensors over several processes. Use auto or cpu, or "
+            "set distributed.processes and distributed.nodes to 1."
+        )
+    if not present[name]:
+        raise DBNError(f"device: torch finds no {name} device here. Use auto or cpu.")
+    if name == "cuda" and ranks_here > (gpus := torch.cuda.device_count()):
+        raise DBNError(
+            f"distributed.processes: each of the {ranks_here} needs a GPU of its own, and torch "
+            f"finds {gpus} here. Lower it to {gpus}, or set device to cpu."
+        )
+    return name
 
 
 def _multiplies_bfloat16(device: str) -> bool:

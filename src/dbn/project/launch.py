@@ -11,22 +11,29 @@ from contextlib import suppress
 import psutil
 
 from dbn.errors import DBNError
-from dbn.settings import DistributedSettings
+from dbn.settings import Device, DistributedSettings
 
 _LAUNCHED = "DBN_LAUNCHED"
+_LOOPBACK_INTERFACES = {"linux": "lo", "darwin": "lo0"}  # elsewhere, Gloo chooses
 
 
 def is_rank() -> bool:
     return _LAUNCHED in os.environ
 
 
-def under_torchrun(settings: DistributedSettings) -> None:
+def under_torchrun(settings: DistributedSettings, device: Device = "cpu") -> None:
     """Run this script again as each of this machine's ranks, and wait for them."""
+    if device != "cpu":
+        from dbn.compute.devices import choose_device
+
+        # Refused here it is one message; refused by the ranks, one each and torchrun's traceback.
+        choose_device(device, settings.processes, settings.processes * settings.nodes)
     options = [f"--nproc-per-node={settings.processes}"]
     environment = {"OMP_NUM_THREADS": str(max(1, _cores() // settings.processes)), _LAUNCHED: "1"}
     if settings.nodes == 1:
         options += ["--standalone", "--local-addr=127.0.0.1"]
-        environment["GLOO_SOCKET_IFNAME"] = "lo" if sys.platform == "linux" else "lo0"
+        if loopback := _LOOPBACK_INTERFACES.get(sys.platform):
+            environment["GLOO_SOCKET_IFNAME"] = loopback
     elif address := os.environ.get("MASTER_ADDR"):
         options += [
             f"--nnodes={settings.nodes}",
@@ -53,9 +60,12 @@ def join() -> int:
     import torch.distributed as dist
 
     _end_after(lambda: os.read(sys.stdin.fileno(), 1))
-    if torch.cuda.is_available():
-        torch.cuda.set_device(int(os.environ["LOCAL_RANK"]) % torch.cuda.device_count())
-    dist.init_process_group("cpu:gloo,cuda:nccl" if torch.cuda.is_available() else "gloo")
+    has_gpus = torch.cuda.is_available()
+    # Ranks outnumber the GPUs only to train on the CPU: `choose_device` refuses them cuda.
+    if has_gpus and (gpu := int(os.environ["LOCAL_RANK"])) < torch.cuda.device_count():
+        torch.cuda.set_device(gpu)
+    with_nccl = has_gpus and dist.is_nccl_available()  # Windows has CUDA without it.
+    dist.init_process_group("cpu:gloo,cuda:nccl" if with_nccl else "gloo")
     return dist.get_rank()
 
 
