@@ -2,7 +2,6 @@
 
 import os
 import socket
-import sys
 from pathlib import Path
 from urllib.parse import quote, urlencode
 
@@ -14,7 +13,7 @@ _LOOPBACK = "127.0.0.1"
 
 
 def comparison_link(server: str, tracked: Tracked) -> str:
-    """The chart view, narrowed to the three arms so that their curves overlay."""
+    """The chart view, narrowed to the current arms so that their curves overlay."""
     query = {"workflowType": "machine_learning", "compareRunsMode": "CHART"}
     if arms := [f"'{run}'" for stage, run in tracked.runs.items() if stage.startswith("finetune@")]:
         query["searchFilter"] = f"attributes.run_id IN ({', '.join(arms)})"
@@ -23,7 +22,10 @@ def comparison_link(server: str, tracked: Tracked) -> str:
 
 
 def serve(root: Path, tracked: Tracked, port: int) -> None:
-    """Print the link, then become the MLflow server, unless the runs are on one already."""
+    """Print the link, then run the MLflow server, unless the runs are on one already."""
+    database.configure()
+    from mlflow.cli import cli
+
     uri = database.tracking_uri(root)
     if uri.startswith("http"):
         print(f"The comparison is at {comparison_link(uri, tracked)}")
@@ -43,5 +45,4 @@ def serve(root: Path, tracked: Tracked, port: int) -> None:
         "--uvicorn-opts": "--log-level warning",
     }
     os.environ.setdefault("MLFLOW_SERVER_ENABLE_JOB_EXECUTION", "false")  # GenAI job workers
-    command = [sys.executable, "-m", "mlflow", "server", *(f"{k}={v}" for k, v in options.items())]
-    os.execv(sys.executable, command)
+    cli.main(["server", *(f"{name}={value}" for name, value in options.items())])
