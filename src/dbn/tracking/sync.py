@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import socket
 import subprocess
 import time
@@ -16,11 +17,13 @@ from filelock import FileLock
 from dbn import console
 from dbn.store.records import RECORD, Run, read_record, record_key
 from dbn.tracking import database
+from dbn.tracking.runs import finished_run, remove_interrupted
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
 
 _ARTIFACT_SUFFIXES = (".png", ".html", ".txt")
+_LONGEST_CAUSE = 1200
 
 
 @dataclass
@@ -41,23 +44,30 @@ def track(
     if os.environ.get("DBN_TRACKING") == "off":
         return None
     database.configure()
+    root = root.resolve()
     try:
-        with FileLock(root / "mlflow.db.lock"):
-            client, experiment = database.connect(root)
-            sync = _Sync(
-                client, Tracked(experiment), output_of, _git_commit(root), _workspace(root)
-            )
-            sync.remove_interrupted()
+        with FileLock(root / "mlflow.db.lock"), database.connect(root) as (client, experiment):
+            workspaces = _workspaces(root)
+            for workspace in workspaces:
+                remove_interrupted(client, experiment, workspace)
+            sync = _Sync(client, Tracked(experiment), output_of, _git_commit(root), workspaces[0])
             for stage in stages:
                 sync.stage(stage, began)
             return sync.tracked
     except Exception as error:  # MLflow passes on whatever its database or HTTP stack raises
-        cause = (str(error).splitlines() or [type(error).__name__])[0][:160]
         console.warn(
-            f"MLflow was not updated ({cause}). No result is lost: `dbn summary` or `dbn ui` adds "
-            "the runs once the store answers."
+            f"MLflow was not updated. {_cause(error)}. No result is lost: `dbn summary` or "
+            "`dbn ui` adds the runs later."
         )
         return None
+
+
+def _cause(error: Exception) -> str:
+    """One line without passwords. Cause and remedy are at the ends, so only a middle is cut."""
+    text = re.sub(r"(?<=://)[^/\s]+@", "", " ".join(str(error).split())).rstrip(".")
+    if len(text) > _LONGEST_CAUSE:
+        text = f"{text[: _LONGEST_CAUSE // 2]} ... {text[-_LONGEST_CAUSE // 2 :]}"
+    return text or type(error).__name__
 
 
 @dataclass(frozen=True)
@@ -67,12 +77,6 @@ class _Sync:
     output_of: Callable[[str], Path]
     commit: str
     workspace: str
-
-    def remove_interrupted(self) -> None:
-        """Under this project's lock, any run of its own that is still running was cut off."""
-        query = f"attributes.status = 'RUNNING' AND tags.workspace = '{self.workspace}'"
-        for run in self.client.search_runs([self.tracked.experiment], query):
-            self._find(run.data.tags["result"])
 
     def stage(self, name: str, began: float | None = None) -> None:
         folder = self.output_of(name)
@@ -84,15 +88,7 @@ class _Sync:
         self.tracked.runs[name] = self._find(key) or self._log_stage(folder, key, began)
 
     def _find(self, key: str) -> str | None:
-        """The finished run of this result. What an interrupted attempt left is removed."""
-        runs = self.client.search_runs([self.tracked.experiment], f"tags.result = '{key}'")
-        for run in runs:
-            if run.info.status == "FINISHED" and "mlflow.parentRunId" not in run.data.tags:
-                return str(run.info.run_id)
-        for run in runs:
-            self.client.set_terminated(run.info.run_id, "KILLED")
-            self.client.delete_run(run.info.run_id)
-        return None
+        return finished_run(self.client, self.tracked.experiment, key)
 
     def _log_stage(self, folder: Path, key: str, began: float | None) -> str:
         record = read_record(folder)
@@ -143,11 +139,17 @@ class _Sync:
         return str(run_id)
 
 
-def _workspace(root: Path) -> str:
-    return hashlib.sha256(f"{socket.gethostname()} {root.resolve()}".encode()).hexdigest()[:12]
+def _workspaces(root: Path) -> list[str]:
+    """The tags that mark this project's runs, the one for new runs first."""
+    here = hashlib.sha256(f"{socket.gethostname()} {root}".encode()).hexdigest()[:12]
+    # In a database that moves with the project, the mark must outlast a new path or host.
+    return ["local", here] if database.moves_with_project(root) else [here]
 
 
 def _git_commit(root: Path) -> str:
+    """An experiment starts from the commit at which it was queued, wherever HEAD is by now."""
+    if baseline := os.environ.get("DVC_EXP_BASELINE_REV"):
+        return baseline
     command = ["git", "rev-parse", "--verify", "--quiet", "HEAD"]
     return subprocess.run(
         command, cwd=root, capture_output=True, text=True, check=False
