@@ -171,6 +171,7 @@ def _fit_encoder(
             raise DBNError("data.binarize makes bits, which need data.units: bernoulli or auto.")
         units = settings.units if settings.binarize == "none" else "bernoulli"
         encoder = ArrayEncoder.fit(raw.features, train, units)
+        encoder.adopt_depth(raw.image_depth)
         encoder.threshold = settings.binarize == "threshold"
     encoder.format = settings.format
     if encoder.width > MAX_UNITS:

@@ -11,6 +11,7 @@ TRAIN, VALIDATION, TEST = 0, 1, 2
 PART_NAMES = ("train", "validation", "test")
 UNLABELLED = ""
 UNLABELLED_NAMES = ("unlabelled", "unlabeled")
+ARRAYS = "arrays"  # the image depth of rows that came from no image files
 
 _CHUNK_CELLS = 4_000_000
 
@@ -35,6 +36,7 @@ class RawData:
     names: dict[str, list[str]] = field(default_factory=dict)
     headerless: list[list[str]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    image_depth: str = ARRAYS
 
     @classmethod
     def of(cls, features: Any, labels: Any = None, **details: Any) -> "RawData":

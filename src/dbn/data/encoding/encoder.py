@@ -27,6 +27,7 @@ class ArrayEncoder(BaseModel):
     threshold: bool = False
     format: str = "auto"
     one_row_each: ClassVar[bool] = True
+    image_depth: str | None = None  # models stored without one saw image files cut to 8 bits
 
     @classmethod
     def fit(
@@ -43,7 +44,13 @@ class ArrayEncoder(BaseModel):
             units,
             pooled or len(shape) > 1,
         )
-        return cls(shape=shape, scaler=scaler)
+        return cls(shape=shape, scaler=scaler, image_depth=raw.ARRAYS)
+
+    def adopt_depth(self, image_depth: str) -> None:
+        """Note the training files' depth. Their pixels are no probabilities, even if below 1."""
+        self.image_depth, (low, high) = image_depth, self.scaler.range
+        if image_depth != raw.ARRAYS and self.scaler.units == "bernoulli" and high > low:
+            self.scaler.offset, self.scaler.scale = [low] * self.width, [high - low] * self.width
 
     @property
     def width(self) -> int:

@@ -1,48 +1,100 @@
 """Folders of images. A subfolder is a class; loose images and `unlabelled/` have no label."""
 
-import warnings
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageOps
 
-from dbn.data.raw import UNLABELLED, UNLABELLED_NAMES, RawData
+from dbn.data.raw import ARRAYS, UNLABELLED, UNLABELLED_NAMES, RawData
 from dbn.data.readers.base import Reader, Source
+from dbn.data.readers.pixels import (
+    EIGHT_BIT,
+    Header,
+    deep_pixels,
+    eight_bit_pixels,
+    read_header,
+    upright,
+)
 from dbn.errors import DBNError
 from dbn.settings import MAX_UNITS
 
 _LARGEST_NATIVE_SIDE = 64
 _FALLBACK_SIDE = 32
+_SAME_SCALE_WITHIN = 3  # a factor; 8 and 10 bits differ by 4
+_LEAST_SHARE_OF_RANGE = 0.1
 
 
 class Images(Reader):
-    shape: tuple[int, ...] | None = None  # the first part decides it
+    # The first part decides these.
+    shape: tuple[int, ...] | None = None
+    first: Header | None = None
 
     def recognises(self, path: Path) -> bool:
         return bool(_image_paths(path))
 
     def read(self, path: Path, source: Source) -> RawData:
+        files = _headers(path)
+        self.first = self.first or files[0]
         self.shape = self.shape or _shape_for(_image_paths(path), source.image_size, source.colour)
-        return _read_images(path, self.shape)
+        _require_depth(files, self.first.depth, f"{self.first.path} has")
+        raw = _read_images(path, files, self.shape, self.first.depth)
+        raw.notes += [] if raw.image_depth == EIGHT_BIT else _doubts_of_range(files, raw.features)
+        return raw
 
     def read_new(self, path: Path, encoder: Any, as_written: bool = False) -> RawData:
-        if encoder.image_shape is None:
+        if (shape := encoder.image_shape) is None:
             raise DBNError(f"The model takes no images. Give it {encoder.takes}.")
-        raw = _read_images(path, encoder.image_shape)
-        if 0 <= encoder.scaler.range[0] <= encoder.scaler.range[1] <= 1:
+        files, depth, (low, high) = _headers(path), encoder.image_depth, encoder.scaler.range
+        if depth not in (None, ARRAYS):
+            _require_depth(files, depth, "the model was trained on")
+            return _read_images(path, files, shape, depth)
+        if depth is None and 0 <= low <= high <= 255:  # beyond that range, it saw arrays
+            raw = _read_images(path, files, shape, EIGHT_BIT)
+            raw.notes += [
+                f"{file.path} has {file.depth} pixels, which are cut to 8 bits for a model of an "
+                "earlier release. Train again to use them in full."
+                for file in files
+                if file.depth != EIGHT_BIT
+            ][:1]
+        else:
+            _require_depth(files, files[0].depth, f"{files[0].path} has")
+            raw = _read_images(path, files, shape, files[0].depth)
+        if raw.image_depth == EIGHT_BIT and 0 <= low <= high <= 1:
             raw.features = raw.features / np.float32(255)
+        raw.notes += _doubts_of_scale(path, raw.features, low, high)
         return raw
+
+
+def _doubts_of_range(files: list[Header], pixels: Any) -> list[str]:
+    """One hot pixel would set the scale of all images."""
+    least, low, high, most = np.nanquantile(pixels, [0, 0.001, 0.999, 1], method="nearest").tolist()
+    if not 0 < high - low < _LEAST_SHARE_OF_RANGE * (most - least):
+        return []
+    stray = most if most - high > low - least else least
+    return [
+        f"Warning: nearly all pixels are from {low:g} to {high:g}, but "
+        f"{files[np.argwhere(pixels == stray)[0, 0]].path} has {stray:g}, which makes the rest "
+        "faint. Clip such pixels, or save them as NaN."
+    ]
+
+
+def _doubts_of_scale(path: Path, pixels: Any, low: float, high: float) -> list[str]:
+    """Arrays do not say how they were scaled, so only the values can show a mismatch."""
+    least, most = (float(end.reduce(pixels, axis=None)) for end in (np.fmin, np.fmax))
+    smaller, larger = sorted((max(-least, most), max(-low, high)))
+    doubt = (
+        f"{path} has pixels from {least:g} to {most:g}, but the model was trained on {low:g} to "
+        f"{high:g}. If the scales differ, give it a .npy array that is scaled as in training."
+    )
+    return [doubt] if larger > _SAME_SCALE_WITHIN * smaller else []
 
 
 def _image_paths(source: Path) -> list[Path]:
     from torchvision.datasets.folder import is_image_file
 
-    if source.is_file():
-        return [source] if is_image_file(source.name) else []
     return [
         path
-        for path in sorted(source.rglob("*"))
+        for path in ([source] if source.is_file() else sorted(source.rglob("*")))
         if (is_image_file(path.name) or path.suffix.lower() == ".gif")
         and not any(part.startswith((".", "__")) for part in path.relative_to(source).parts)
     ]
@@ -51,7 +103,7 @@ def _image_paths(source: Path) -> list[Path]:
 def _shape_for(paths: list[Path], size: int | None, colour: bool) -> tuple[int, ...]:
     """Small images of one size keep it; others become 32 x 32 unless a size is given."""
     if size is None:
-        sizes = {_open(path).size for path in paths[:100]}
+        sizes = {upright(path).size for path in paths[:100]}
         native = len(sizes) == 1 and max(max(sizes)) <= _LARGEST_NATIVE_SIDE
         width, height = sizes.pop() if native else (_FALLBACK_SIDE, _FALLBACK_SIDE)
     else:
@@ -63,42 +115,37 @@ def _shape_for(paths: list[Path], size: int | None, colour: bool) -> tuple[int, 
     return (height, width, 3) if colour else (height, width)
 
 
-def _read_images(source: Path, shape: tuple[int, ...]) -> RawData:
-    paths = _image_paths(source)
-    if not paths:
-        raise DBNError(f"{source} holds no images. Give a folder of PNG or JPEG files.")
-    names = [path.relative_to(source if source.is_dir() else source.parent) for path in paths]
+def _headers(source: Path) -> list[Header]:
+    if not (paths := _image_paths(source)):
+        raise DBNError(f"{source} holds no images. Give a folder of PNG, JPEG or TIFF files.")
+    return [read_header(path) for path in paths]
+
+
+def _require_depth(files: list[Header], depth: str, whose: str) -> None:
+    """No factor converts depths: a 16-bit file's white may be 255, 4,095 or 65,535."""
+    for file in files:
+        if file.depth != depth:
+            raise DBNError(
+                f"{file.path} has {file.depth} pixels, but {whose} {depth} ones, and their scales "
+                "may differ. Save the images with one depth and scale."
+            )
+
+
+def _read_images(source: Path, files: list[Header], shape: tuple[int, ...], depth: str) -> RawData:
+    names = [file.path.relative_to(source if source.is_dir() else source.parent) for file in files]
     classes = [name.parts[0] if len(name.parts) > 1 else UNLABELLED for name in names]
     labels = [UNLABELLED if label.lower() in UNLABELLED_NAMES else label for label in classes]
+    pixels = eight_bit_pixels if depth == EIGHT_BIT else deep_pixels
+    stacks = [file.path for file in files if file.has_more_pages]
     return RawData.of(
-        np.stack([_pixels(path, shape) for path in paths]),
+        np.stack([pixels(file.path, shape) for file in files]),
         labels,
         labels_are_classes=True,
         names={"file": [name.as_posix() for name in names]},
+        image_depth=depth,
+        notes=[
+            f"Warning: {len(stacks):,} file(s) have several pages, such as {path}, and only the "
+            "first is read. To use them all, save each page as a file."
+            for path in stacks[:1]
+        ],
     )
-
-
-def _open(path: Path) -> Image.Image:
-    try:
-        with (
-            warnings.catch_warnings(action="error", category=Image.DecompressionBombWarning),
-            Image.open(path) as image,
-        ):
-            return ImageOps.exif_transpose(image)
-    except (Image.DecompressionBombWarning, Image.DecompressionBombError) as error:
-        raise DBNError(
-            f"{path} is over the limit of {Image.MAX_IMAGE_PIXELS:,} pixels. Shrink it."
-        ) from error
-    except OSError as error:
-        raise DBNError(f"{path} cannot be read as an image. Replace or remove it.") from error
-
-
-def _pixels(path: Path, shape: tuple[int, ...]) -> Any:
-    from torchvision.transforms.functional import resize
-
-    image = _open(path)
-    if image.mode.startswith("I"):  # Pillow would clip 16-bit values, not scale them
-        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-    if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return np.asarray(resize(image.convert("RGB" if len(shape) == 3 else "L"), list(shape[:2])))
