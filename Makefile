@@ -24,6 +24,7 @@ bench: .venv/installed
 	.venv/bin/python benchmarks/race.py
 	.venv/bin/python benchmarks/precision.py
 	.venv/bin/python benchmarks/finetuning.py
+	.venv/bin/python benchmarks/reading.py
 	.venv/bin/python benchmarks/stages.py
 
 .venv/installed: pyproject.toml constraints.txt

@@ -73,7 +73,7 @@ def with_spend(value, row=6):
         (HEADER + "\n1,2,a,b,c\n" + "1,2,a,b\n" * 50, {}, "row 3: 4 cells where the others have 5"),
         ("", {}, "is empty"),
         (HEADER, {"target": "outcome"}, "no rows"),
-        (CLEAN, {"target": "Outcome"}, "no column 'Outcome'.*'outcome'"),
+        (CLEAN, {"target": "result"}, "no column 'result'.*'outcome'"),
         (CLEAN, {"target": 5}, "position from 0 to 4"),
         (CLEAN, {"target": "plan", "task": "regress"}, "row 2, column 'plan'"),
         (CLEAN, {"target": None, "task": "classify"}, "Set data.target"),

@@ -50,6 +50,7 @@ class DataSettings(Settings):
     target: Column | None = None
     task: str = "auto"
     header: bool | Auto = "auto"
+    separator: Annotated[str, Field(pattern=r'^(auto|blanks|[^"\r\n])$')] = "auto"
     drop: list[Column] = []
     categorical: list[Column] = []
     group: Column | None = None

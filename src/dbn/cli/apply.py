@@ -11,7 +11,8 @@ from dbn.cli.output import TABLE_SUFFIXES, require_writable
 from dbn.data.encoding.encoder import ArrayEncoder, LikesEncoder, TableEncoder
 from dbn.data.raw import RawData, chunks
 from dbn.data.readers.source import read_inputs
-from dbn.data.tables import cells
+from dbn.data.tables import gaps
+from dbn.data.tables.decimals import with_decimal_points
 from dbn.errors import DBNError
 from dbn.models.belief import Belief
 from dbn.models.predictor import Predictor
@@ -58,21 +59,14 @@ def impute(source: Path, out: Path, model: Path, seed: int) -> None:
         out, TABLE_SUFFIXES if isinstance(encoder, TableEncoder) else (".npy",), source
     )
     given = _read(source, encoder, as_written=True).features
-    guesses = belief.impute(given, seed)
     if isinstance(encoder, ArrayEncoder):
-        filled = encoder.decode(guesses).reshape(given.shape).astype(given.dtype)
+        filled = encoder.decode(belief.impute(given, seed)).reshape(given.shape).astype(given.dtype)
         output.write_array(out, np.where(np.isnan(given), filled, given))
         return
-    table = given.copy()
-    for name, values in encoder.decode(guesses).items():
-        column, gaps = table[name], (cells.as_levels(table[name]) == "").to_numpy()
-        if gaps.any():
-            numeric = column.dtype.kind in "iuf"
-            kind = float if numeric else "str"
-            table[name] = column.astype(kind).mask(
-                gaps, np.array(values, float if numeric else object)
-            )
-    output.write_table(out, table)
+    numbers = encoder.number_names
+    guesses = encoder.decode(belief.impute(with_decimal_points(given, numbers), seed))
+    table, has_commas = gaps.filled(given, guesses, numbers)
+    output.write_table(out, table, exact=True, separator=";" if has_commas else ",")
 
 
 def sample(

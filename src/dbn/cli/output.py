@@ -2,7 +2,6 @@
 
 import io
 import itertools
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -11,14 +10,11 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from dbn.data.tables.cells import NUMBER
+from dbn.data.tables.formulas import escaped
 from dbn.errors import DBNError
 from dbn.store import files
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".parquet")
-_FORMULA = re.compile(
-    rf"(?!{NUMBER}$|\+[\d ()-]+$)[=+\-@\t\r]."
-)  # numbers and phone numbers are not
 
 
 def require_writable(out: Path, suffixes: tuple[str, ...], source: Path | None = None) -> None:
@@ -28,16 +24,15 @@ def require_writable(out: Path, suffixes: tuple[str, ...], source: Path | None =
         raise DBNError(f"--out {out} would overwrite the input. Choose another name.")
 
 
-def write_table(out: Path, columns: Any) -> None:
+def write_table(out: Path, columns: Any, exact: bool = False, separator: str = ",") -> None:
+    """Floats get ten digits, or with `exact` all of theirs. `separator` is that of a .csv."""
     table = pd.DataFrame(columns)
     if out.suffix.lower() == ".parquet":
         content = table.to_parquet(index=False)
     else:
-        text = table.select_dtypes(exclude="number").columns
-        table[text] = table[text].map(_inert)
-        separator = "\t" if out.suffix.lower() == ".tsv" else ","
-        table = table.rename(columns=_inert)
-        content = table.to_csv(index=False, sep=separator, float_format="%.10g").encode()
+        separator = "\t" if out.suffix.lower() == ".tsv" else separator
+        digits = None if exact else "%.10g"
+        content = _inert(table).to_csv(index=False, sep=separator, float_format=digits).encode()
     write(out, content, f"{len(table):,} rows")
 
 
@@ -70,6 +65,10 @@ def write(out: Path, content: bytes, what: str) -> None:
     print(f"Wrote {what} to {out}")
 
 
-def _inert(cell: Any) -> Any:
-    """A leading apostrophe stops a spreadsheet from running text as a formula."""
-    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+def _inert(table: Any) -> Any:
+    text = table.select_dtypes(exclude="number")
+    # Not DataFrame.map, which would turn whole numbers with gaps into floats.
+    escape = np.frompyfunc(lambda cell: escaped(cell) if isinstance(cell, str) else cell, 1, 1)
+    safe = pd.DataFrame(escape(text.to_numpy(object)), text.index, text.columns, dtype=object)
+    whole = pd.concat([table.drop(columns=text.columns), safe], axis=1)
+    return whole[table.columns].rename(columns=escaped)

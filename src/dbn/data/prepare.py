@@ -165,7 +165,7 @@ def _fit_encoder(
         if settings.binarize != "none":
             raise DBNError("data.binarize is for images and arrays. Set it to none for a table.")
         encoder = schema.fit_encoder(raw.features, train, settings.units, notes)
-        encoder.headerless = raw.headerless
+        encoder.headerless, encoder.separator = raw.headerless, settings.separator
     else:
         if settings.binarize != "none" and settings.units == "gaussian":
             raise DBNError("data.binarize makes bits, which need data.units: bernoulli or auto.")

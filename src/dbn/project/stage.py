@@ -69,7 +69,7 @@ def run_stage(plan_file: Path, module: str) -> None:
             "`dvc repro`."
         )
     if plan.distributed != DistributedSettings() and not launch.is_rank():
-        launch.under_torchrun(plan.distributed)
+        launch.under_torchrun(plan.distributed, getattr(plan, "device", "auto"))
     elif launch.is_rank() and launch.join() > 0:
         work(Stage(SCRATCH, SCRATCH), plan)
     else:

@@ -1,5 +1,6 @@
 """How each kind of table column maps to visible units."""
 
+import unicodedata
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -18,15 +19,14 @@ class Number(BaseModel):
     whole: bool
 
     @classmethod
-    def fit(cls, column: Any, units: NumberUnits | Auto) -> Self:
-        values = cells.as_numbers(column)
+    def fit(cls, name: str, values: Floats, units: NumberUnits | Auto) -> Self:
         present = values[~np.isnan(values)]
-        if np.isin(present, (0, 1)).all():
+        if ((present == 0) | (present == 1)).all():
             units = "bernoulli"
         elif units == "auto":
             units = "gaussian"
         return cls(
-            name=column.name,
+            name=name,
             scaler=Scaler.fit(lambda: iter([values[:, None]]), units),
             whole=bool((present == present.round()).all()),
         )
@@ -35,11 +35,11 @@ class Number(BaseModel):
     def block(self) -> tuple[str, int]:
         return self.scaler.units, 1
 
-    def known(self, column: Any) -> NDArray[np.bool_]:
-        return ~np.isnan(cells.as_numbers(column))
+    def known(self, values: Floats) -> NDArray[np.bool_]:
+        return ~np.isnan(values)
 
-    def encode(self, column: Any) -> Floats:
-        return self.scaler.encode(cells.as_numbers(column)[:, None])
+    def encode(self, values: Floats) -> Floats:
+        return self.scaler.encode(values[:, None])
 
     def decode(self, encoded: Floats) -> list[str]:
         values = self.scaler.decode(encoded)[:, 0]
@@ -66,8 +66,19 @@ class Category(BaseModel):
     def block(self) -> tuple[str, int]:
         return ("bernoulli", 1) if len(self.levels) == 2 else ("softmax", len(self.levels))
 
+    def positions(self, column: Any) -> NDArray[np.intp]:
+        """Each cell's level, or -1. Accents and spaces may be encoded in another way."""
+        codes, values = cells.as_levels(column).factorize()
+        exact = {level: n for n, level in enumerate(self.levels)}
+        alike = {unicodedata.normalize("NFKC", level): n for level, n in exact.items()}
+        found = [exact.get(v, alike.get(unicodedata.normalize("NFKC", v), -1)) for v in values]
+        return np.array(found, np.intp)[codes]
+
+    def strangers(self, column: Any) -> set[str]:
+        return set(cells.as_levels(column[~self.known(column)])) - {""}
+
     def known(self, column: Any) -> NDArray[np.bool_]:
-        return np.asarray(cells.as_levels(column).isin(self.levels))
+        return self.positions(column) >= 0
 
     def codebook(self) -> NDArray[np.float32]:
         """One row of units for each level, and a last one for unknown cells."""
@@ -75,8 +86,7 @@ class Category(BaseModel):
         return rows[:, -self.block[1] :]
 
     def encode(self, column: Any) -> Floats:
-        position = cells.as_levels(column).map({level: n for n, level in enumerate(self.levels)})
-        return self.codebook()[position.fillna(-1).to_numpy(int)]
+        return self.codebook()[self.positions(column)]
 
     def decode(self, encoded: Floats) -> list[str]:
         chosen = encoded[:, 0] > 0.5 if len(self.levels) == 2 else encoded.argmax(1)
@@ -94,6 +104,8 @@ class Gap(BaseModel):
         return "bernoulli", 1
 
     def known(self, column: Any) -> NDArray[np.bool_]:
+        if isinstance(column, np.ndarray):
+            return ~np.isnan(column)
         return np.asarray(cells.as_levels(column) != "")
 
     def encode(self, column: Any) -> Floats:

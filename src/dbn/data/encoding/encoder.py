@@ -113,6 +113,7 @@ class RatingColumns(BaseModel):
     names: list[str]
     liked: float | None
     headerless: bool
+    separator: str = "auto"
 
 
 class LikesEncoder(ArrayEncoder):
@@ -139,7 +140,7 @@ class LikesEncoder(ArrayEncoder):
     def of(cls, items: list[str], columns: RatingColumns) -> Self:
         zeros, ones = [0.0] * len(items), [1.0] * len(items)
         clip = Scaler(units="bernoulli", offset=zeros, scale=ones, fill=zeros, range=(0, 1))
-        return cls(shape=(len(items),), scaler=clip, items=items, columns=columns)
+        return cls(shape=(len(items),), scaler=clip, items=items, columns=columns, format="ratings")
 
 
 class TableEncoder(BaseModel):
@@ -152,6 +153,7 @@ class TableEncoder(BaseModel):
     names: list[str]
     columns: list[Annotated[Number | Category | Gap, Field(discriminator="kind")]]
     headerless: list[list[str]] = []
+    separator: str = "auto"
     image_shape: None = None
     format: str = "auto"
     one_row_each: ClassVar[bool] = True
@@ -173,28 +175,40 @@ class TableEncoder(BaseModel):
     def number_names(self) -> list[str]:
         return [column.name for column in self.columns if isinstance(column, Number)]
 
+    @property
+    def levels(self) -> set[str]:
+        categories = (column for column in self.columns if isinstance(column, Category))
+        return {level for column in categories for level in column.levels}
+
     def doubts(self, table: Any) -> list[str]:
         return [
             f"Column {column.name!r} has {len(new)} value(s) that training did not, such as "
             f"{min(new)!r}. They are taken as unknown."
             for column in self.columns
             if isinstance(column, Category) and column.name in table
-            if (new := set(cells.as_levels(table[column.name])) - {"", *column.levels})
+            if (new := column.strangers(table[column.name]))
         ]
 
     def known(self, table: Any) -> NDArray[np.bool_]:
         """Which units stand for a cell that is present."""
-        known = np.stack([column.known(table[column.name]) for column in self.columns], axis=1)
+        given = self._cells(table)
+        known = np.stack([column.known(given[column.name]) for column in self.columns], axis=1)
         return known.repeat([column.block[1] for column in self.columns], axis=1)
 
     def encode(self, table: Any) -> NDArray[np.float32]:
+        given = self._cells(table)
+        blocks = [column.encode(given[column.name]) for column in self.columns]
+        return np.hstack(blocks, dtype=np.float32)
+
+    def _cells(self, table: Any) -> dict[str, Any]:
+        """Each column: numbers as an array, which is far cheaper to handle, and text as it is."""
         if absent := [name for name in self.names if name not in table.columns]:
             raise DBNError(
                 f"The model needs the column {absent[0]!r}, which the input lacks. Add it, with "
                 "empty cells if its values are unknown."
             )
-        blocks = [column.encode(table[column.name]) for column in self.columns]
-        return np.hstack(blocks, dtype=np.float32)
+        numbers = cells.numbers_by_name(table, self.number_names)
+        return {name: table[name] for name in self.names if name not in numbers} | numbers
 
     def with_constants(self, encoded: Floats) -> Floats:
         return encoded  # constant columns have no units

@@ -17,6 +17,7 @@ MAX_LEVELS = 1000
 OR_CATEGORICAL = "; if the column holds categories, list it under data.categorical"
 _ID_NAME = re.compile(r"(?i:(.*[_ .])?id|index|unnamed: 0)|.*[a-z]I[dD]")
 _ID_LIKE_SHARE = 0.9
+_CELLS_TO_COPY = 8_000_000
 _FEWEST_ROWS_TO_TELL = 20
 
 
@@ -36,13 +37,15 @@ def column_name(table: Any, column: Column, key: str) -> str:
 
 def typed(table: Any, categorical: set[str], notes: list[str]) -> Any:
     """The table with floats in its number columns, text in the others, and no identifiers."""
+    names = table.columns.tolist()
+    parsed = cells.numbers_by_name(table, set(names) - categorical, OR_CATEGORICAL, skip_words=True)
     kept = {}
-    for name in table.columns:
-        if name not in categorical and cells.holds_numbers(table[name]):
-            numbers = cells.as_numbers(table[name], OR_CATEGORICAL)
+    for name in names:
+        if (numbers := parsed.get(name)) is not None:
             if _is_numeric_id(name, numbers, notes):
                 continue
-            is_checkbox = np.fmin.reduce(numbers) == np.fmax.reduce(numbers)
+            is_constant = np.fmin.reduce(numbers) == np.fmax.reduce(numbers)
+            is_checkbox = is_constant and np.isnan(numbers).any()
             kept[name] = cells.as_levels(table[name]) if is_checkbox else numbers
         else:
             text = cells.as_levels(table[name])
@@ -54,7 +57,8 @@ def typed(table: Any, categorical: set[str], notes: list[str]) -> Any:
                     f"{MAX_LEVELS:,} for categories. List it under data.drop, or merge its values."
                 )
             kept[name] = text
-    return type(table)(kept, index=table.index, copy=False)
+    # A copy is one array, which pandas handles faster; a large table's columns stay on disk.
+    return type(table)(kept, index=table.index, copy=table.size <= _CELLS_TO_COPY)
 
 
 def fit_encoder(
@@ -63,16 +67,17 @@ def fit_encoder(
     """The encoder for the rows `train` of a typed table."""
     columns: list[Number | Category | Gap] = []
     constant = []
-    for name in table.columns:
-        column = table[name].iloc[train]
-        numeric = column.dtype.kind == "f"
-        present = column.dropna() if numeric else column[column != ""]
-        varies, has_gaps = present.nunique() > 1, 0 < len(present) < len(column)
+    for name, whole in table.items():
+        numeric = whole.dtype.kind == "f"
+        column = whole.to_numpy()[train] if numeric else whole.iloc[train]
+        present = column[~np.isnan(column)] if numeric else column[column != ""].array
+        varies = len(present) > 0 and (present != present[0]).any()
+        has_gaps = 0 < len(present) < len(column)
         if varies:
-            columns.append(Number.fit(column, units) if numeric else Category.fit(column))
+            columns.append(Number.fit(name, column, units) if numeric else Category.fit(column))
             columns += [Gap(name=name)] if has_gaps else []
         elif has_gaps:
-            columns.append(Category.fit(column))
+            columns.append(Category.fit(whole.iloc[train]))
         else:
             constant.append(name)
     if constant:
@@ -82,7 +87,7 @@ def fit_encoder(
     notes += _describe(columns)
     for category in (column for column in columns if isinstance(column, Category)):
         notes += cells.warn_of_twins(category.levels, category.name)
-    names = [name for name in table.columns if name not in constant]
+    names = list(dict.fromkeys(column.name for column in columns))
     order = ("gaussian", "bernoulli", "softmax")
     return TableEncoder(names=names, columns=sorted(columns, key=lambda c: order.index(c.block[0])))
 
@@ -94,8 +99,9 @@ def require_distinct_names(names: list[str], file: str) -> None:
 
 
 def _is_numeric_id(name: str, numbers: Any, notes: list[str]) -> bool:
-    distinct = np.unique(numbers)
-    if len(distinct) < max(_ID_LIKE_SHARE * len(numbers), 2) or (distinct % 1 != 0).any():
+    if (numbers % 1 != 0).any():
+        return False
+    if len(distinct := np.unique(numbers)) < max(_ID_LIKE_SHARE * len(numbers), 2):
         return False
     if _ID_NAME.fullmatch(name):
         notes.append(f"Warning: dropped column {name!r}, which looks like an id.")

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +15,14 @@ from dbn.data.raw import UNLABELLED, RawData, Texts
 from dbn.data.readers.base import Reader, Source
 from dbn.data.tables import cells
 from dbn.data.tables.decimals import with_decimal_points
-from dbn.data.tables.delimited import Hints, read_delimited
+from dbn.data.tables.delimited import read_delimited
+from dbn.data.tables.layout import Hints
 from dbn.data.tables.spill import gather
+from dbn.data.tables.totals import refusing_totals
 from dbn.errors import DBNError
 
-SUFFIXES = (".csv", ".tsv", ".txt", ".data", ".parquet")
+_PART_SUFFIXES = (".train", ".tra", ".trn", ".valid", ".val", ".test", ".tes", ".tst")
+SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".data", ".dat", ".parquet", *_PART_SUFFIXES)
 _PARQUET_BLOCK_CELLS = 8_000_000
 
 
@@ -35,25 +39,53 @@ class Tables(Reader):
         return _read_tables(paths, source)
 
     def read_new(self, path: Path, encoder: Any, as_written: bool = False) -> RawData:
-        hints = Hints(False if encoder.headerless else "auto", set(encoder.names), as_written)
-        blocks = (
-            with_decimal_points(_named_by_width(block, encoder, path), encoder.number_names)
-            for block in read_blocks(path, hints)
+        hints = Hints(
+            False if encoder.headerless else "auto",
+            set(encoder.names),
+            encoder.separator,
+            for_model=True,
+            verbatim=encoder.levels,
+            keep_row_names=as_written,
         )
-        table = gather(blocks, [] if as_written else encoder.number_names)
+        numbers = [] if as_written else encoder.number_names
+        named = (_named_by_width(block, encoder, path) for block in read_blocks(path, hints))
+        table = gather((with_decimal_points(block, numbers) for block in named), numbers)
         notes = [note for note in hints.notes if "no header" not in note or not encoder.headerless]
         return RawData.of(table, notes=notes)
 
 
 def read_blocks(path: Path, hints: Hints) -> Iterator[Any]:
-    if path.suffix.lower() != ".parquet":
-        yield from read_delimited(path, hints)
-        return
+    is_parquet = path.suffix.lower() == ".parquet"
+    blocks = _read_parquet(path) if is_parquet else read_delimited(path, hints)
+    return refusing_totals((_respelt(block, hints) for block in blocks), hints.known)
+
+
+def _respelt(block: Any, hints: Hints) -> Any:
+    """A column that is asked for but absent may be there as a near twin: `Age` for `age`."""
+    names = set(block.columns.tolist())
+    if not (absent := hints.known - names):
+        return block
+    twins = cells.near_twins(sorted(absent), sorted(names - hints.known))
+    for name, twin in list(twins.items())[:1]:
+        if (note := f"The column {twin!r} is taken for {name!r}.") not in hints.notes:
+            hints.notes.append(note)
+    return block.rename(columns={twin: name for name, twin in twins.items()})
+
+
+def require_columns(table: Any, path: Path) -> None:
+    if table.shape[1] == 1:
+        raise DBNError(
+            f"{path} reads as one column, which starts with {str(table.iloc[0, 0])[:40]!r}. "
+            "Set data.separator to what separates its columns, or add the others."
+        )
+
+
+def _read_parquet(path: Path) -> Iterator[Any]:
     file, start = parquet.ParquetFile(path), 1
     if not file.metadata.num_rows:
         raise DBNError(f"{path} has no rows. Add the data.")
     for batch in file.iter_batches(max(1, _PARQUET_BLOCK_CELLS // file.metadata.num_columns)):
-        block = batch.to_pandas().rename(columns=str)
+        block = batch.to_pandas(integer_object_nulls=True).rename(columns=str)  # floats would round
         block = block.reset_index(drop=block.index.names == [None])
         block.index = pd.MultiIndex.from_product([[str(path)], range(start, start + len(block))])
         start += len(block)
@@ -64,27 +96,33 @@ def _read_tables(paths: list[Path], settings: Source) -> tuple[RawData, list[int
     """The files end to end, and how many rows each gave. The first one decides the columns."""
     notes: list[str] = []
     known = {settings.target} if isinstance(settings.target, str) else set()
-    blocks = read_blocks(paths[0], Hints(settings.header, known, notes=notes))
+    hints = Hints(settings.header, known, settings.separator, notes=notes)
+    blocks = read_blocks(paths[0], hints)
     first = next(blocks)
+    if settings.target is not None:
+        require_columns(first, paths[0])
     target, group = (
         None if column is None else schema.column_name(first, column, f"data.{key} ({paths[0]})")
         for key, column in (("target", settings.target), ("group", settings.group))
     )
     dropped = {schema.column_name(first, column, "data.drop") for column in settings.drop}
     categorical = {schema.column_name(first, c, "data.categorical") for c in settings.categorical}
-    features = [name for name in first.columns if name not in {target, group, *dropped}]
+    names, apart = first.columns.tolist(), {target, group, *dropped}
+    features = [name for name in names if name not in apart]
 
     def later_parts() -> Iterator[Any]:
         for path in paths[1:]:
-            for block in read_blocks(path, Hints(settings.header, set(first.columns), notes=notes)):
+            for block in read_blocks(path, replace(hints, known=set(names))):
                 if absent := [name for name in features if name not in block.columns]:
                     raise DBNError(f"{path} lacks the column {absent[0]!r} of {paths[0]}. Add it.")
                 yield block
 
-    numbers = [n for n in features if n not in categorical and cells.holds_numbers(first[n])]
-    amounts = numbers + [target] * (target not in categorical and settings.labels_are != "classes")
+    numbers = [name for name in features if name not in categorical]
+    amounts = numbers + [str(target)] * (
+        target not in categorical and settings.labels_are != "classes"
+    )
     every = itertools.chain([first], blocks, later_parts())
-    pointed = (with_decimal_points(block, map(str, amounts)) for block in every)
+    pointed = (with_decimal_points(block, amounts) for block in every)
     table = gather(pointed, numbers, schema.OR_CATEGORICAL)
     files = table.index.get_level_values(0)
     if dropped:
@@ -92,13 +130,13 @@ def _read_tables(paths: list[Path], settings: Source) -> tuple[RawData, list[int
     raw = RawData.of(
         schema.typed(table[features], categorical, notes),
         None if target is None else _labels(table[target], target in categorical, settings, notes),
-        groups=None if group is None else cells.as_text(table[group]).to_numpy(object),
+        groups=None if group is None else cells.as_ids(table[group], notes).to_numpy(object),
         target_name=target or "label",
         labels_are_classes=target in categorical,
         notes=notes,
     )
-    if list(first.columns) == [f"column_{number}" for number in range(first.shape[1])]:
-        raw.headerless = [list(first.columns), [name for name in first.columns if name != target]]
+    if names == [f"column_{number}" for number in range(len(names))]:
+        raw.headerless = [names, [name for name in names if name != target]]
     if raw.features.columns.empty:
         raise DBNError(f"{paths[0]} has no column to learn from. Check data.drop and data.target.")
     return raw, [int((files == str(path)).sum()) for path in paths]

@@ -11,18 +11,19 @@ import pandas as pd
 from dbn.data.tables import cells
 
 
-def gather(blocks: Iterator[Any], numbers: list[str], remedy: str = "") -> Any:
-    """One frame. The columns named in `numbers` may come back as floats."""
+def gather(blocks: Iterator[Any], names: list[str], remedy: str = "") -> Any:
+    """One frame. Those of these columns that hold numbers may come back as floats."""
     first, second = next(blocks), next(blocks, None)
     if second is None:
         return first
-    numbers = [name for name in numbers if name in first.columns]
+    numbers = cells.number_columns(first, names)
     if not numbers:
         return pd.concat([first, second, *blocks])
     others = []
     with tempfile.TemporaryFile(dir=".") as file:  # the usual temporary folder may be in memory
         for block in itertools.chain([first, second], blocks):
-            file.write(np.column_stack([cells.as_numbers(block[n], remedy) for n in numbers]).data)
+            values = cells.numbers_by_name(block, numbers, remedy)
+            file.write(np.column_stack([values[name] for name in numbers]).data)
             others.append(block.drop(columns=numbers))
         file.flush()
         spilled = np.asarray(np.memmap(file, np.float64, "r")).reshape(-1, len(numbers))
