@@ -2,8 +2,10 @@
 
 import json
 import re
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import onnxruntime
@@ -176,12 +178,14 @@ def test_impute_fills_the_gaps_and_nothing_else(enter):
     assert (filled[:, 4:] == whole[:, 4:]).all() and ((filled > 127) == (whole > 127)).mean() > 0.97
 
 
-@pytest.mark.parametrize("fault", ["truncated", "altered", "not json", "newer"])
+@pytest.mark.parametrize("fault", ["truncated", "altered", "not json", "relabelled", "newer"])
 def test_a_damaged_or_newer_model_gets_one_message(roots, tmp_path, fault):
     Predictor.load(roots["classify"] / "results/pretrained").save(tmp_path)
     weights, description = tmp_path / "model.safetensors", tmp_path / "model.json"
     if fault == "newer":
         description.write_text(json.dumps(json.loads(description.read_text()) | {"format": 99}))
+    elif fault == "relabelled":
+        description.write_text(description.read_text().replace('"007"', '"008"'))
     elif fault == "not json":
         description.write_text("{")
     else:
@@ -215,3 +219,13 @@ def test_samples_never_switch_on_a_unit_that_the_data_never_did(tmp_path):
 def test_the_help_names_every_preset():
     listed = re.sub(r"-\s+", "-", dbn("init", "--help")).replace(",", " ").replace(".", " ").split()
     assert {path.stem for path in (REPOSITORY / "src/dbn/presets").iterdir()} <= set(listed)
+
+
+@pytest.mark.parametrize("command", [["sample"], ["predict", "new.csv"], ["impute", "new.csv"]])
+@pytest.mark.parametrize("source", ["data/table.csv", "data"])
+def test_out_never_overwrites_the_source(roots, tmp_path, monkeypatch, command, source):
+    monkeypatch.chdir(shutil.copytree(roots["classify"], tmp_path / "copy"))
+    Path("data").mkdir(), Path("params.yaml").write_text(f"data: {{source: {source}}}")
+    shutil.copy("table.csv", "new.csv"), shutil.copy("table.csv", "data")
+    with pytest.raises(DBNError, match=r"would overwrite data\.source"):
+        dbn(*command, "--out", "results/../data/table.csv")

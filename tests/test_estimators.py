@@ -9,7 +9,8 @@ from samples import REPOSITORY
 from scipy import sparse
 from sklearn.datasets import load_digits
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV
+from sklearn.metrics import r2_score
+from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.neural_network import BernoulliRBM
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -217,3 +218,33 @@ def test_the_history_has_every_layers_and_the_nets_curves():
     assert (
         len(curves["validation_rmse"]) == 8 and curves["train_loss"][-1] < curves["train_loss"][0]
     )
+
+
+@pytest.mark.parametrize("missing", [-1, np.nan, None])
+def test_only_labelled_rows_count_in_a_classifiers_score_and_search(missing):
+    y = np.array([label if n % 10 < 3 else missing for n, label in enumerate(WHICH)])
+    model, given = DBNClassifier(**TUNED).fit(X, y), np.arange(120) % 10 < 3
+    assert model.score(X, y) == (model.predict(X) == WHICH)[given].mean() > 0.9
+    search = GridSearchCV(model, {"learning_rate": [1e-9, 0.03]}, cv=KFold(2)).fit(X, y)
+    assert search.best_params_ == {"learning_rate": 0.03} and search.best_score_ > 0.8
+
+
+def test_minus_one_is_scored_where_it_is_a_class_and_nan_never_is():
+    signs = np.where(WHICH == 0, -1, 1)
+    assert DBNClassifier(**TUNED).fit(X, signs).score(X[WHICH == 0], -signs[WHICH == 0]) < 0.2
+    assert DBNClassifier(**TUNED).fit(X, signs).score(X[WHICH == 0], signs[WHICH == 0]) > 0.8
+    y = np.where(np.arange(120) % 2, np.nan, WHICH)
+    model = DBNRegressor(**TUNED).fit(X, y)
+    assert model.score(X, y) == r2_score(y[::2], model.predict(X)[::2])
+
+
+@pytest.mark.parametrize("kind", [DBNClassifier, DBNRegressor])
+def test_a_validation_fraction_that_leaves_nothing_is_named(kind):
+    with pytest.raises(ValueError, match=r"validation_fraction=0\.999 leaves"):
+        kind(**QUICK, validation_fraction=0.999).fit(X, WHICH)
+
+
+@pytest.mark.parametrize("sizes", [list(np.arange(3, 5)), tuple(np.arange(3, 5)), np.arange(3, 5)])
+def test_numpy_integers_as_sizes_are_saved(sizes, tmp_path):
+    DBNTransformer(sizes, pretrain_epochs=np.int32(1)).fit(X).save(tmp_path)
+    assert DBNTransformer.load(tmp_path).hidden_layer_sizes == (3, 4)

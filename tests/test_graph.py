@@ -9,6 +9,7 @@ import torch
 from mlflow import MlflowClient
 from oracles import patterns, same_tensors
 from projects import Project, wait_for
+from test_commands import dbn
 
 from dbn.estimators import DBNClassifier
 from dbn.models.belief import Belief
@@ -46,7 +47,8 @@ def test_a_second_run_does_nothing_and_the_report_is_whole(finished):
     guess = comparison["references"]["constant guess"]
     gap = guess["difference"]
     assert 0 < gap["low"] < gap["mean"] == pytest.approx(guess["test"]["mean"] - ours["mean"])
-    assert "share one pretrained stack" in " ".join(finished.run("dbn summary").split())
+    printed = " ".join(finished.run("dbn summary").split())
+    assert "share one pretrained stack" in printed and "out of date" not in printed.lower()
 
 
 def test_each_layer_writes_the_hidden_probabilities_of_the_rows_below(finished):
@@ -66,7 +68,9 @@ def test_resizing_retrains_only_what_follows_and_going_back_restores(project, fi
     assert "arms.pretrained.test.mean" in project.run("dvc metrics diff --all")
     project.run("dvc plots show")
     assert "random_relu" in (project.root / "dvc_plots/index.html").read_text()
-    project.run("git checkout params.yaml")
+    project.run("git checkout -- .")  # as after `dvc exp apply`: the results stay behind
+    for command in ("summary", "predict data/bars.npz --out out.csv"):
+        assert "not the result that dvc.lock records" in project.run(f"dbn {command}", fails=True)
     assert project.repro() == {"plan", "compare"}
     assert project.outputs() == finished.outputs()
 
@@ -121,6 +125,35 @@ def test_a_label_budget_that_does_not_fit_stops_the_run_before_training(project)
         params["data"]["labels"], params["rbm"]["epochs"] = 5000, 3
     output = project.run("dvc repro", fails=True)
     assert "data.labels: 5000 does not fit" in output and "pretrain@" not in output
+    printed = project.run("dbn summary")
+    assert "OUT OF DATE" in printed and "pretrain@rbm1 was made by other code or params" in printed
+
+
+def test_what_makes_a_model_out_of_date_is_named(project, monkeypatch):
+    monkeypatch.chdir(project.root)
+
+    def warning():
+        return dbn("embed", "data/bars.npz", "--out", "out.npy").partition("Wrote")[0]
+
+    with project.params() as params:
+        params["finetune"]["epochs"] += 1  # no part of the stack
+    assert warning() == ""
+    shutil.rmtree("artifacts/rbm2")
+    assert "pretrain@rbm2 has failed or not run" in warning()
+    np.savez("data/bars.npz", images=np.zeros((9, 8, 3)))
+    assert "data/bars.npz has changed" in warning()
+
+
+def test_up_down_over_number_columns_is_refused_before_training(project):
+    np.savez(
+        project.root / "data/bars.npz",
+        x=np.random.default_rng(0).normal(size=(99, 4)),
+        y=np.arange(99) % 2,
+    )
+    with project.params() as params:
+        params["generate"]["up_down"] = {}
+    output = project.run("dvc repro", fails=True)
+    assert "Set rbm.units: bernoulli" in output and "pretrain@" not in output
 
 
 def runs_of(project):

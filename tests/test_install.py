@@ -18,6 +18,7 @@ PRESETS = sorted(path.stem for path in (REPOSITORY / "src/dbn/presets").glob("*.
 def test_each_preset_is_valid_and_keeps_the_comments(tmp_path, preset):
     lay_out(tmp_path, preset)
     assert read_params(tmp_path / "params.yaml") != read_params(REPOSITORY / "params.yaml")
+    assert read_params(tmp_path / "params.yaml").overridden() == []
     assert "# weights, batches and noise" in (tmp_path / "params.yaml").read_text()
 
 

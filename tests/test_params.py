@@ -4,6 +4,7 @@ import pytest
 from samples import REPOSITORY
 
 from dbn import settings
+from dbn.cli.project import check
 from dbn.errors import DBNError
 from dbn.project import params as schema
 from dbn.project.fingerprint import modules_used
@@ -59,6 +60,8 @@ def edited(folder, old="", new=""):
         ("random: {", "random: {seeds: 2, ", "shares `seeds`. Set it under finetune only"),
         ("random: {", "random: {self_training: true, ", "shares `self_training`"),
         ("rate: 0.016", "rate: [0.1, 0]", "learning_rate is 0, but should be greater than 0."),
+        ("target: null", "target: 2024-13-45", "line 6: 2024-13-45 reads as a date. Put it in"),
+        ("target: null", "target: 2024-01-05", "line 6: 2024-01-05 reads as a date. Put it in"),
         ("labels: all", "labels: []", "data.labels: List should have at least 1 item"),
         ("target: null", "liked: 4", "liked has no use with task: auto"),
         ("top: rbm3", "top: rbm3\ntop: rbm2", "duplicate key"),
@@ -137,3 +140,12 @@ def test_every_key_is_documented():
     sections = (schema.Params, schema.DataParams, schema.LayerParams, schema.ArmParams)
     for section in (*sections, settings.GenerateSettings, settings.UpDownSettings):
         assert not [key for key in section.model_fields if f"`{key}`" not in manual]
+
+
+def test_check_names_a_missing_source_and_a_key_that_every_arm_overrides(
+    tmp_path, monkeypatch, capsys
+):
+    edited(tmp_path, "seeds: 5", "learning_rate: 0.002"), monkeypatch.chdir(tmp_path)
+    with pytest.raises(DBNError, match=r"data\.source: data/mnist-5k\.yaml does not exist"):
+        check()
+    assert "finetune.learning_rate has no effect" in capsys.readouterr().err

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from oracles import same_tensors
-from samples import customers, folds_of, prepared_table, run_arm, weights_of
+from samples import customers, folds_of, prepared, prepared_table, run_arm, weights_of
 from sklearn.metrics import r2_score
 
 from dbn.data.splits import deal
@@ -114,11 +114,12 @@ def test_reference_models_beat_the_constant_guess(tmp_path, target):
     assert others and max(others) < 0.8 * constant
 
 
-@pytest.mark.parametrize("positives", [1, 2])
-def test_a_class_too_rare_for_every_fold_breaks_nothing(tmp_path, positives):
-    table = customers(40).assign(outcome=["rare"] * positives + ["usual"] * (40 - positives))
-    runs = score_references(prepared_table(table, tmp_path))
-    assert runs[0].run.metrics["test_balanced_error"] == pytest.approx(0.5)
+@pytest.mark.parametrize("strays", [1, 2])
+def test_a_stray_class_too_rare_for_every_fold_breaks_nothing(tmp_path, strays):
+    table = customers(40)
+    table.loc[: strays - 1, "outcome"] = "stray"
+    constant, linear, _ = score_references(prepared_table(table, tmp_path))
+    assert linear.scores.mean() < 0.2 < constant.scores.mean()
 
 
 def test_references_meet_the_rows_that_the_arms_meet(tmp_path, monkeypatch):
@@ -141,3 +142,49 @@ def test_r2_is_scikit_learns_across_folds_that_each_scale_their_own_targets(tmp_
     np.testing.assert_allclose(np.sort(truth), np.sort(table.spend), atol=1e-3, rtol=0)
     assert figures["test_r2"] == pytest.approx(r2_score(truth, truth + figures["test_rmse"]))
     assert figures["test_r2"] > 0.3
+
+
+def patients(ill, classes=("well", "ill")):
+    patient = np.arange(300) // 10
+    return customers(300).assign(patient=patient, outcome=np.array(classes)[1 * (patient < ill)])
+
+
+@pytest.mark.parametrize("folds", [1, 5])
+@pytest.mark.parametrize("ill", [3, 4, 7])
+@pytest.mark.parametrize("mixed", [False, True])
+def test_every_part_holds_a_class_that_few_groups_have(tmp_path, ill, folds, mixed):
+    table = patients(ill)
+    table.loc[table.index % 10 < 8 * mixed, "outcome"] = "well"  # ill on some visits only
+    dataset = prepared_table(table, tmp_path, group="patient", folds=folds)
+    every = folds_of(dataset)
+    parts = [part for fold in every for part in (fold.train, fold.validation)]
+    for part in (*parts, np.concatenate([fold.test for fold in every])):
+        assert set(dataset.targets[part, 0]) == {0, 1}
+    assert score_references(dataset)[0].scores.mean() == pytest.approx(0.5)
+
+
+@pytest.mark.parametrize("folds", [1, 5])
+def test_a_class_in_too_few_groups_to_divide_is_refused(tmp_path, folds):
+    with pytest.raises(DBNError, match="'ill' is in only 2 distinct"):
+        prepared_table(patients(2), tmp_path, group="patient", folds=folds)
+
+
+def test_a_tiny_training_share_moves_no_class_whole_into_training(tmp_path):
+    dataset = prepared_table(customers(600, classes=list("abcde")), tmp_path, test=0.899, folds=1)
+    (fold,) = folds_of(dataset)
+    assert sorted(dataset.targets[fold.train, 0]) == [0, 1, 2, 3, 4]
+    assert len(fold.test) > 530 and len(set(dataset.targets[fold.validation, 0])) == 5
+
+
+@pytest.mark.parametrize(
+    ("labels", "message"),
+    [
+        (("low.", "High"), r"'High' \(training has 'high'\), 'low.' \(training has 'low'\)"),
+        (("low",), "The test rows have no 'high'"),
+    ],
+)
+def test_a_given_test_part_with_other_classes_is_refused(tmp_path, labels, message):
+    customers(classes=("low", "high")).to_csv(tmp_path / "train.csv", index=False)
+    customers(40, 1, labels).to_csv(tmp_path / "test.csv", index=False)
+    with pytest.raises(DBNError, match=message):
+        prepared(tmp_path, target="outcome")

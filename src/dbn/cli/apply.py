@@ -17,6 +17,8 @@ from dbn.errors import DBNError
 from dbn.models.belief import Belief
 from dbn.models.predictor import Predictor
 from dbn.pictures import rows_picture
+from dbn.project import freshness
+from dbn.project.graph import output_of
 from dbn.store import files
 from dbn.store.descriptions import DESCRIPTION, Kind
 
@@ -100,6 +102,10 @@ def export(out: Path, model: Path) -> None:
 
 
 def _load(model: Path) -> Predictor | Belief:
+    if stage := freshness.stage_of(model):
+        freshness.require_locked([output_of(stage)])
+        if model.exists() and (reason := freshness.outdated(stage)):
+            console.warn(f"{model} is out of date: {reason}")
     kind = files.read_json(model / DESCRIPTION, Kind).kind
     return Predictor.load(model) if kind == "predictor" else Belief.load(model)
 

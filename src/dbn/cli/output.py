@@ -3,6 +3,7 @@
 import io
 import itertools
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from PIL import Image
 
 from dbn.data.tables.formulas import escaped
 from dbn.errors import DBNError
+from dbn.project.params import PARAMS, load_yaml
 from dbn.store import files
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".parquet")
@@ -20,8 +22,13 @@ TABLE_SUFFIXES = (".csv", ".tsv", ".parquet")
 def require_writable(out: Path, suffixes: tuple[str, ...], source: Path | None = None) -> None:
     if out.suffix.lower() not in suffixes:
         raise DBNError(f"--out {out}: end the name in {' or '.join(suffixes)}.")
-    if source is not None and out.resolve() == source.resolve():
-        raise DBNError(f"--out {out} would overwrite the input. Choose another name.")
+    protected = {"the input": source}
+    with suppress(DBNError, OSError, KeyError, TypeError):  # there may be no project here
+        protected["data.source"] = Path(load_yaml(PARAMS)["data"]["source"])
+    places = (out, *out.resolve().parents) if out.exists() else ()
+    for name, path in protected.items():
+        if path and path.exists() and any(map(path.samefile, places)):
+            raise DBNError(f"--out {out} would overwrite {name}. Choose another name.")
 
 
 def write_table(out: Path, columns: Any, exact: bool = False, separator: str = ",") -> None:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from dbn import console
 from dbn.errors import DBNError
-from dbn.project import graph, plan
+from dbn.project import freshness, graph, plan
 from dbn.project.params import PARAMS, read_params
 from dbn.report import terminal
 from dbn.report.comparison import Comparison
@@ -17,19 +17,26 @@ _COMPARISON = Path("reports/comparison.json")
 
 def check() -> None:
     params = plan.checked_params()
+    if not Path(params.data.source).exists():
+        raise DBNError(
+            f"{PARAMS}: data.source: {params.data.source} does not exist. Correct the path, or "
+            "run `dvc pull` if DVC tracks it."
+        )
     print(f"{PARAMS} is valid: {' > '.join(['data', *params.chain(params.top)])}")
 
 
 def summary() -> None:
-    tracked = _track()
-    print(terminal.summary(comparison := files.read_json(_COMPARISON, Comparison)))
+    tracked, stale = _track()
+    comparison = files.read_json(_COMPARISON, Comparison)
+    print("OUT OF DATE: these are the results of an earlier run.\n" * stale, end="")
+    print(terminal.summary(comparison))
     print("Report:  reports/index.html\nMLflow:  dbn ui (make ui in a checkout)")
     if tracked and (run := tracked.runs.get(f"finetune@{comparison.baseline}")):
         print(f"Model:   results/{comparison.baseline}, in MLflow as runs:/{run}/model")
 
 
 def ui(port: int) -> None:
-    if (tracked := _track()) is None:
+    if (tracked := _track()[0]) is None:
         raise DBNError(
             "There is no MLflow store to show. Check MLFLOW_TRACKING_URI and DBN_TRACKING."
         )
@@ -39,17 +46,11 @@ def ui(port: int) -> None:
     serve(Path.cwd(), tracked, port)
 
 
-def _track() -> Tracked | None:
-    plans = plan.make_plans(read_params(PARAMS))
-    for stage in plans:
-        stored = plan.PLANS / f"{stage.stage}.json"
-        if (
-            stored.exists()
-            and files.read_json(stored, plan.Plan).code != plan.with_code(stage).code
-        ):
-            console.warn(
-                "These results were made by other code than is installed now. To renew them, run "
-                "`dvc repro --force plan`, then `dvc repro`."
-            )
-            break
-    return track(Path.cwd(), [stage.stage for stage in plans], graph.output_of)
+def _track() -> tuple[Tracked | None, bool]:
+    """The runs of the results on disk, and whether those are out of date."""
+    stages = [stage.stage for stage in plan.make_plans(read_params(PARAMS))]
+    results = [path for path in map(graph.output_of, stages) if path.parts[0] == "results"]
+    freshness.require_locked([*results, _COMPARISON])
+    if reason := freshness.outdated("compare"):
+        console.warn(f"These results are out of date: {reason}")
+    return track(Path.cwd(), stages, graph.output_of), bool(reason)

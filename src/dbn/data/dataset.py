@@ -1,7 +1,7 @@
 """A prepared data set."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,7 @@ from dbn.settings import Binarize
 class DataInfo(BaseModel):
     """Rows are stored in the order train, validation, test; `counts` has the three sizes."""
 
+    FORMAT: ClassVar[int] = 2
     encoder: Encoder
     target: Target
     counts: tuple[int, int, int]

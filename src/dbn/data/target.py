@@ -7,7 +7,10 @@ from numpy.typing import NDArray
 from pydantic import BaseModel
 
 from dbn.data.raw import UNLABELLED, Texts
+from dbn.data.tables import cells
 from dbn.errors import DBNError
+
+FEWEST_ROWS_OF_A_CLASS = 5
 
 
 class Target(BaseModel):
@@ -28,9 +31,13 @@ class Target(BaseModel):
         elif self.classes:
             number = {label: n for n, label in enumerate(self.classes)}
             if unknown := sorted(set(labels[given]) - set(number)):
+                twins = cells.near_twins(unknown, self.classes)
+                named = [
+                    f"{x!r}" + f" (training has {twins.get(x)!r})" * (x in twins) for x in unknown
+                ]
                 raise DBNError(
-                    f"The class {unknown[0]!r} has validation or test rows but no training rows. "
-                    "Add some to the training part, or correct the label."
+                    f"The validation or test rows have classes that training lacks: "
+                    f"{', '.join(named[:10])}. Spell them alike, or add some to the training part."
                 )
             encoded[given, 0] = [number[label] for label in labels[given]]
         return encoded

@@ -9,6 +9,7 @@ import pandas as pd
 import torch
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import check_array, check_consistent_length, column_or_1d
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
@@ -52,13 +53,21 @@ class _Supervised(Greedy):
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
         X = self._validated(X, fitting=True)
-        # numpy would turn a NaN among strings into the class "nan".
-        has_gaps = isinstance(y, list) and pd.isna(np.array(y, dtype=object)).any()
-        y = column_or_1d(np.array(y, dtype=object) if has_gaps else y, warn=True)
+        y, given = _labels(y)
         check_consistent_length(X, y)
-        if not (given := ~pd.isna(y)).any():
+        if not given.any():
             raise DBNError("Input y contains NaN or None in every row. Label some rows.")
         return X, y, given
+
+    def _scored(self, metric: Any, X: Any, y: Any, sample_weight: Any) -> float:
+        predicted, (y, given) = self.predict(X), _labels(y)
+        check_consistent_length(predicted, y, sample_weight)
+        if hasattr(self, "classes_") and not _is_minus_one(self.classes_).any():
+            given &= ~_is_minus_one(y)
+        if not given.any():
+            raise DBNError("No row of y has a label, so there is nothing to score.")
+        weights = None if sample_weight is None else np.asarray(sample_weight)[given]
+        return float(metric(np.array(y[given].tolist()), predicted[given], sample_weight=weights))
 
     def _fit(self, X: Any, target: Target, values: Any, given: Any, weights: Any = None) -> None:
         """`values` are the encoded targets of the `given` rows, and `weights` their classes'."""
@@ -75,6 +84,11 @@ class _Supervised(Greedy):
         strata = values if target.classes else quantile_strata(values)
         shares = [1 - self.validation_fraction, self.validation_fraction]
         held = deal(np.arange(len(values)), strata, shares, seed) == 1
+        if held.any() and (~held).sum() < max(2, len(target.classes)):
+            raise DBNError(
+                f"validation_fraction={self.validation_fraction} leaves {(~held).sum()} of "
+                f"{len(held)} labels to train on. Lower it."
+            )
         pool, targets = np.setdiff1d(rows.index, labelled[held]), np.zeros((len(rows), 1))
         targets[labelled, 0] = values
         fold = Fold(labelled[~held], labelled[held], labelled[:0], pool)
@@ -132,6 +146,10 @@ class DBNClassifier(ClassifierMixin, _Supervised):  # type: ignore[misc]
         winners = self.predict_proba(X).argmax(1)
         return np.asarray(self.classes_[winners])
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy on the rows that have a label."""
+        return self._scored(accuracy_score, X, y, sample_weight)
+
 
 class DBNRegressor(RegressorMixin, _Supervised):  # type: ignore[misc]
     """A net pretrained on every row, and fine-tuned on those whose y is not NaN.
@@ -149,3 +167,19 @@ class DBNRegressor(RegressorMixin, _Supervised):  # type: ignore[misc]
     def predict(self, X: Any) -> NDArray[np.float64]:
         X = self._validated(X)
         return self._model.answer(X)["prediction"]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R² on the rows whose y is not NaN."""
+        return self._scored(r2_score, X, y, sample_weight)
+
+
+def _labels(y: Any) -> tuple[NDArray[Any], NDArray[np.bool_]]:
+    """y as an array, and where it is neither None nor NaN."""
+    # numpy would turn a NaN among strings into the class "nan".
+    has_gaps = isinstance(y, list) and pd.isna(np.array(y, dtype=object)).any()
+    y = column_or_1d(np.array(y, dtype=object) if has_gaps else y, warn=True)
+    return y, ~pd.isna(y)
+
+
+def _is_minus_one(labels: NDArray[Any]) -> NDArray[np.bool_]:
+    return np.isin(labels.astype(str), ("-1", "-1.0"))

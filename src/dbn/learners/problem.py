@@ -90,10 +90,11 @@ class Problem(Generic[SomeTask]):
     def _cross_validation(self) -> list[Fold]:
         index, groups = self._usable(slice(None)), self.dataset.groups
         count, share, folds = self.dataset.info.folds, _VALIDATION_SHARE_OF_FEW_LABELS, []
-        fold_of_row = deal(groups[index], self._strata(index), [1.0] * count)
+        classes = self.task.has_classes
+        fold_of_row = deal(groups[index], self._strata(index), [1.0] * count, 0, classes)
         for number in range(count):
             rest = index[fold_of_row != number]
-            held = deal(groups[rest], self._strata(rest), [1 - share, share], number) == 1
+            held = deal(groups[rest], self._strata(rest), [1 - share, share], number, classes) == 1
             if held.all() or not held.any() or len(rest) == len(index):
                 raise DBNError("The groups are too few or too uneven to divide. Check data.group.")
             folds.append(self._fold(rest[~held], rest[held], index[fold_of_row == number]))

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, ValidationError
 from ruamel.yaml import YAML
+from ruamel.yaml.constructor import ConstructorError, SafeConstructor
 from ruamel.yaml.error import YAMLError
 
 from dbn import registry
@@ -100,6 +101,21 @@ class Params(RunSettings):
         own = (self.arms.get(arm) or ArmParams()).model_dump(exclude_unset=True, exclude={"start"})
         return self.finetune.model_copy(update=own)
 
+    def overridden(self) -> list[str]:
+        """Warnings for the shared keys that reach no layer, or no arm."""
+        arms = [self.arms.get(name) or ArmParams() for name in self.starts]
+        return [
+            f"{section}.{key} has no effect, as every entry of {group} sets its own. Change those."
+            for section, group, entries in (
+                ("rbm", "layers", self.layers.values()),
+                ("finetune", "arms", arms),
+            )
+            for key in getattr(self, section).model_dump(
+                exclude_defaults=group == "layers", exclude_unset=True
+            )
+            if all(key in entry.model_fields_set for entry in entries)
+        ]
+
     def chain(self, layer: str) -> list[str]:
         """The layers from the data up to this one."""
         chain = [layer]
@@ -118,21 +134,35 @@ class Params(RunSettings):
         return chain
 
 
-def read_params(path: Path) -> Params:
-    if not path.is_file():
-        raise DBNError(
-            f"There is no {path} here. Go to a project, or make one with `dbn init DIR`."
-        )
+class _Constructor(SafeConstructor):
+    def refuse_date(self, node: Any) -> None:
+        problem = f"{node.value} reads as a date. Put it in quotes"
+        raise ConstructorError(problem=problem, problem_mark=node.start_mark)
+
+
+_Constructor.add_constructor("tag:yaml.org,2002:timestamp", _Constructor.refuse_date)
+
+
+def load_yaml(path: Path) -> Any:
+    """By DVC's own parser, so that 1e-3 and `no` mean the same to both."""
+    parser = YAML(typ="safe")
+    parser.Constructor = _Constructor
     try:
-        # DVC's own parser, so that 1e-3 and `no` mean the same to both.
-        params = Params.model_validate(YAML(typ="safe").load(path.read_text(encoding="utf-8-sig")))
-        _check(params)
+        return parser.load(path.read_text(encoding="utf-8-sig"))
     except UnicodeError as error:
         raise DBNError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
-    except YAMLError as error:
-        line = getattr(getattr(error, "problem_mark", None), "line", 0) + 1
+    except (YAMLError, ValueError) as error:
+        line = f", line {mark.line + 1}" if (mark := getattr(error, "problem_mark", None)) else ""
         problem = getattr(error, "problem", error)
-        raise DBNError(f"{path}, line {line}: {problem}. Correct the YAML there.") from error
+        raise DBNError(f"{path}{line}: {problem}. Correct the YAML there.") from error
+
+
+def read_params(path: Path) -> Params:
+    if not path.is_file():
+        raise DBNError(f"There is no {path} here. Go to a project, or make one with `dbn init`.")
+    content = load_yaml(path)
+    try:
+        _check(params := Params.model_validate(content))
     except ValidationError as error:
         raise DBNError(f"{path}: {explain(error, Params)}") from error
     except DBNError as error:

@@ -58,7 +58,11 @@ class FinetunePlan(TrainingPlan, ScoringPlan):
 
 
 class ReferencePlan(ScoringPlan):
+    """It runs before any training, so it also refuses what `needs_classes` or `up_down` cannot."""
+
     code_size: int
+    needs_classes: list[str]
+    up_down: list[LayerShape]
 
 
 class GeneratePlan(TrainingPlan, ScoringPlan):
@@ -98,7 +102,10 @@ def make_plans(params: Params) -> list[Plan]:
         built_on = on_top if start == PRETRAINED else ["prepare"]
         add(FinetunePlan, f"finetune@{arm}", built_on, [start, *units], **own)
     code_size = 0 if params.task and params.task.supervised else shapes[params.top].hidden
-    add(ReferencePlan, "reference", ["prepare"], [], code_size=code_size)
+    guesses = params.finetune_for(next(iter(starts))).self_training
+    keys = ["finetune.self_training"] * guesses + ["generate.up_down"] * params.up_down
+    own = {"needs_classes": keys, "up_down": list(used.values()) * params.up_down}
+    add(ReferencePlan, "reference", ["prepare"], [], code_size=code_size, **own)
     add(ScoringPlan, "probe", on_top, units)
     trials = params.trials.model_copy(update={"seeds": []}) if params.up_down else Trials()
     own = {"generate": params.generate or None, "top_rbm": rbms[params.top], "trials": trials}
@@ -124,4 +131,6 @@ def checked_params() -> Params:
         console.warn(
             f"{name} is trained, but the network leaves it out, as it ends at `top: {params.top}`."
         )
+    for warning in params.overridden():
+        console.warn(warning)
     return params

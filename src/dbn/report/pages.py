@@ -44,6 +44,7 @@ def render(evidence: Evidence) -> dict[str, bytes]:
         "features": sections.features(evidence),
         "rebuilt": evidence.findings("probe"),
         "warnings": [warning for layer in belief.layers for warning in layer.warnings],
+        "doubts": evidence.run("reference").warnings,
         "generation": sections.generation(evidence),
         "reconstruction": partial(sections.reconstruction, evidence),
         "chart": chart,

@@ -9,7 +9,6 @@ from torch import Tensor
 
 from dbn.compute.noise import Noise
 from dbn.compute.rows import Rows
-from dbn.errors import DBNError
 from dbn.learners.problem import Problem
 from dbn.models.belief import Belief
 from dbn.models.likelihoods import assess
@@ -83,11 +82,6 @@ def _tune_up_down(
 ) -> tuple[Belief, dict[str, float]]:
     """The model with labels, and its errors by free energy before and after the tuning."""
     task, classes, compute = problem.task, problem.task.target.classes, compute_for(plan)
-    if not task.has_classes or not 2 <= len(belief.stack) == len(belief.stack.exact_part()):
-        raise DBNError(
-            "generate.up_down needs class labels, and two or more layers of bernoulli units. "
-            "Change those, or remove it."
-        )
     fold = problem.folds(plan.trials.labels[-1], plan.seed)[0]
     examples = problem.examples(fold.train, task)
     counts = examples.targets.take()[:, 0].long().bincount(minlength=len(classes))

@@ -1,17 +1,51 @@
 """Score simpler models on the same rows and labels as the arms."""
 
+import itertools
+
+import numpy as np
+
 from dbn.errors import DBNError
 from dbn.learners.evaluation import evaluate_all
+from dbn.learners.problem import Problem
 from dbn.project.plan import ReferencePlan
 from dbn.project.stage import Stage
+from dbn.rbm.model import RBM
+from dbn.stack.model import layouts
 from dbn.stages.inputs import problem_for
 from dbn.store.records import Run
+from dbn.tasks.base import Task
 
 
 def run(stage: Stage, plan: ReferencePlan) -> Run:
     problem, labels = problem_for(plan), plan.trials.labels
     if len(set(counts := list(map(problem.label_count, labels)))) < len(labels):
         raise DBNError(f"data.labels: on this data the budgets come to {counts}. Keep one of each.")
+    _require_suited(plan, problem)
     runs = evaluate_all(problem.task.references(problem, plan.code_size), problem, stage.out)
-    warnings = problem.task.warnings(plan.code_size)
+    warnings = problem.task.warnings(plan.code_size) + _poor_draws(problem)
     return Run(name="reference", params={"labels": labels[-1]}, children=runs, warnings=warnings)
+
+
+def _require_suited(plan: ReferencePlan, problem: Problem[Task]) -> None:
+    if plan.needs_classes and not problem.task.has_classes:
+        raise DBNError(f"{plan.needs_classes[0]} needs classes, and this data has none. Remove it.")
+    sides = itertools.pairwise(layouts(problem.task.encoder.layout, plan.up_down))
+    if not all(RBM.zeros(*pair).exact for pair in sides):
+        raise DBNError(
+            "generate.up_down needs bernoulli hidden units, but over number columns `auto` gives "
+            "rectified ones. Set rbm.units: bernoulli, or remove it."
+        )
+
+
+def _poor_draws(problem: Problem[Task]) -> list[str]:
+    warnings, targets = [], problem.dataset.targets
+    for labels in problem.trials.labels if problem.task.has_classes else ():
+        folds = [fold for seed in problem.trials.seeds for fold in problem.folds(labels, seed)]
+        if poor := sum(
+            not (np.ptp(targets[f.train]) and np.ptp(targets[f.validation])) for f in folds
+        ):
+            warnings.append(
+                f"With {labels} labels, {poor} of {len(folds)} fits see one class only in their "
+                "training or validation rows. Raise data.labels, or set data.stratify_labels."
+            )
+    return warnings

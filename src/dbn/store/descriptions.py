@@ -1,7 +1,7 @@
 """The JSON half of each stored model. Reading it needs no torch."""
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from pydantic import BaseModel
 
@@ -16,12 +16,15 @@ StoredLayout = list[tuple[str, int]]
 class Description(BaseModel):
     """`estimator` holds a scikit-learn estimator's own arguments and labels."""
 
+    FORMAT: ClassVar[int] = 2
     encoder: Encoder
     estimator: dict[str, Any] = {}
     weights_sha256: str = ""
+    sha256: str = ""  # of all the rest; format 1 has none
 
 
 class Kind(BaseModel):
+    FORMAT: ClassVar[int] = Description.FORMAT
     kind: Literal["predictor", "belief"]
 
 

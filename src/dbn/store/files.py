@@ -14,7 +14,6 @@ from pydantic import BaseModel
 
 from dbn.errors import DBNError
 
-FORMAT = 1
 _RESTORE = "Restore it with `dvc checkout --force`, or make it anew with `dvc repro`."
 
 Described = TypeVar("Described", bound=BaseModel)
@@ -36,8 +35,13 @@ def write_bytes(path: Path, content: bytes) -> None:
         draft.write_bytes(content)
 
 
+def _format(kind: Any) -> int:
+    """Each kind of file has a version of its own."""
+    return getattr(kind, "FORMAT", 1)
+
+
 def as_json(description: BaseModel) -> bytes:
-    content = {"format": FORMAT, **description.model_dump(mode="json")}
+    content = {"format": _format(description), **description.model_dump(mode="json")}
     return (json.dumps(content, indent=1, ensure_ascii=False) + "\n").encode()
 
 
@@ -50,12 +54,12 @@ def read_json(path: Path, kind: type[Described]) -> Described:
     try:
         fields = json.loads(content)
         version = int(fields.pop("format"))
-        if version <= FORMAT:
+        if version <= _format(kind):
             return kind.model_validate_json(json.dumps(fields))
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise damaged(path) from error
     raise DBNError(
-        f"{path} has format {version}, but this release reads up to format {FORMAT}. "
+        f"{path} has format {version}, but this release reads up to format {_format(kind)}. "
         "Upgrade dbn-pipeline."
     )
 

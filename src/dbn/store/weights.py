@@ -1,7 +1,9 @@
 """A model on disk: `model.json` describes it and `model.safetensors` holds its tensors."""
 
 import hashlib
+import json
 from pathlib import Path
+from typing import Any
 
 import safetensors.torch
 import torch
@@ -26,12 +28,23 @@ def save_model(folder: Path, description: Description, tensors: dict[str, Tensor
     folder.mkdir(parents=True, exist_ok=True)
     files.write_bytes(folder / WEIGHTS, content)
     signed = description.model_copy(update={"weights_sha256": hashlib.sha256(content).hexdigest()})
+    signed.sha256 = _checksum(json.loads(files.as_json(signed)))
     files.write_json(folder / DESCRIPTION, signed)
+
+
+def _checksum(fields: dict[str, Any]) -> str:
+    """Of the values, so that a change of line ends does no harm."""
+    return hashlib.sha256(json.dumps(fields | {"sha256": ""}, sort_keys=True).encode()).hexdigest()
 
 
 @torch.no_grad()
 def load_into(tensors: dict[str, Tensor], folder: Path, description: Description) -> None:
-    content = files.read_bytes(folder / WEIGHTS)
+    fields, content = (
+        json.loads(files.read_bytes(folder / DESCRIPTION)),
+        files.read_bytes(folder / WEIGHTS),
+    )
+    if fields["format"] > 1 and _checksum(fields) != description.sha256:
+        raise files.damaged(folder / DESCRIPTION)
     if hashlib.sha256(content).hexdigest() != description.weights_sha256:
         raise files.damaged(folder / WEIGHTS)
     stored = safetensors.torch.load(content)

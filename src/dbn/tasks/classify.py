@@ -12,13 +12,12 @@ from dbn.data.encoding.apply import apply
 from dbn.data.encoding.encoder import Encoder
 from dbn.data.raw import UNLABELLED, RawData
 from dbn.data.tables import cells
-from dbn.data.target import Target
+from dbn.data.target import FEWEST_ROWS_OF_A_CLASS, Target
 from dbn.errors import DBNError
 from dbn.finetune.network import Network
 from dbn.tasks.base import Task, could_be_amounts, distinct_labels, require_variety
 
 MAX_CLASSES = 1000
-_FEWEST_ROWS_OF_A_CLASS = 5
 _IMBALANCED_FROM = 2.0
 
 
@@ -49,7 +48,7 @@ class Classify(Task):
         by_value = all(label.removeprefix("-").isdecimal() for label in counts)
         classes = sorted(sorted(counts), key=int) if by_value else sorted(counts)
         sizes = sorted(counts.values(), reverse=True)
-        sizes = sizes[:2] + [size for size in sizes[2:] if size >= _FEWEST_ROWS_OF_A_CLASS]
+        sizes = sizes[:2] + [size for size in sizes[2:] if size >= FEWEST_ROWS_OF_A_CLASS]
         balanced = sizes[0] >= _IMBALANCED_FROM * sizes[-1]  # a stray label decides nothing
 
         totals = Counter(raw.labels)
@@ -58,7 +57,7 @@ class Classify(Task):
         )
         weighed = " They are imbalanced, so each counts equally." * balanced
         notes = [f"Task: classify {name!r} into {len(classes)} classes: {listed}.{weighed}"]
-        if rare := [x for x in classes if totals[x] < _FEWEST_ROWS_OF_A_CLASS]:
+        if rare := [x for x in classes if totals[x] < FEWEST_ROWS_OF_A_CLASS]:
             notes += [
                 f"Warning: {len(rare)} class(es) have too few rows to learn, such as {rare[0]!r}."
             ]

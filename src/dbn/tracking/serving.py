@@ -1,6 +1,7 @@
 """A fine-tuned model as an MLflow model that takes raw input."""
 
 import os
+import re
 import shutil
 import sys
 import tempfile
@@ -14,39 +15,45 @@ import pandas as pd
 from mlflow import MlflowClient, pyfunc
 from mlflow.entities import LoggedModelOutput
 from mlflow.models import ModelSignature
-from mlflow.types import ColSpec, Schema, TensorSpec
+from mlflow.types import ColSpec, Schema
+from mlflow.types.schema import AnyType
 
 from dbn.data.encoding.encoder import LikesEncoder, TableEncoder
 from dbn.data.readers import ratings
+from dbn.data.readers.source import reading
+from dbn.data.readers.tables import Tables
 from dbn.models.predictor import Predictor
 from dbn.store.descriptions import DESCRIPTION, WEIGHTS
+from dbn.tracking.csv_requests import read_csv_requests_by
 
 _NEEDED_TO_SERVE = "mlflow numpy pandas pyarrow pydantic safetensors scipy torch"
 
 
-def log_model(client: MlflowClient, run_id: str, folder: Path) -> None:
-    """The model carries this package's code, so serving it needs only its listed requirements."""
+def save_model(folder: Path, packed: Path, with_code: bool = True) -> None:
+    """It carries this package's code, so serving it needs only its listed requirements."""
+    served = _Served(folder)
+    kinds = {kind for layer in served.predictor.network.layers for kind, _ in layer.layout or ()}
+    modules = ["dbn", *sorted({re.split("[.:]", kind)[0] for kind in kinds if ":" in kind})]
     # MLflow asks for an input example, which would copy a user's row into the store.
     with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):
-        stored, packed = Path(scratch, "dbn_model"), Path(scratch, "model")
-        stored.mkdir()
+        (stored := Path(scratch, "dbn_model")).mkdir()
         for name in (DESCRIPTION, WEIGHTS):
             shutil.copyfile(folder / name, stored / name)
-        served = _Served(stored)
-        kinds = {
-            kind for layer in served.predictor.network.layers for kind, _ in layer.layout or ()
-        }
-        own = {kind.partition(":")[0].partition(".")[0] for kind in kinds if ":" in kind}
         pyfunc.save_model(
             packed,
             loader_module=__name__,
             data_path=str(stored),
-            code_paths=[_source_of(module) for module in ("dbn", *sorted(own))],
+            code_paths=list(map(_source_of, modules)) if with_code else None,
             signature=_signature(served),
             pip_requirements=[
                 f"{name}=={version(name).partition('+')[0]}" for name in _NEEDED_TO_SERVE.split()
             ],
         )
+
+
+def log_model(client: MlflowClient, run_id: str, folder: Path) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        save_model(folder, packed := Path(scratch, "model"))
         experiment = client.get_run(run_id).info.experiment_id
         model = client.create_logged_model(experiment, "model", source_run_id=run_id).model_id
         client.log_model_artifacts(model, str(packed))
@@ -59,28 +66,34 @@ def _source_of(module: str) -> str:
 
 
 def _signature(served: "_Served") -> ModelSignature:
-    """The outputs are whatever the model answers to a blank row."""
-    encoder = served.predictor.encoder
-    inputs: list[Any]
+    """Inputs have no types, as MLflow would refuse integers for doubles and gaps in integers. The
+    model checks them itself. The outputs are whatever it answers to a blank row."""
+    encoder, inputs = served.predictor.encoder, None
     if isinstance(encoder, LikesEncoder | TableEncoder):
-        # Whole numbers too: MLflow's integers cannot be missing, and its `any` cannot read CSV.
-        numbers = encoder.number_names
-        blank = pd.DataFrame({name: [0.0 if name in numbers else "0"] for name in encoder.names})
-        inputs = [ColSpec("double" if name in numbers else "string", name) for name in blank]
+        blank = pd.DataFrame(dict.fromkeys(encoder.names, "0"), index=[0])
+        inputs = Schema([ColSpec(AnyType(), name) for name in encoder.names])
     else:
         blank = np.zeros((1, *encoder.shape))
-        inputs = [TensorSpec(np.dtype(np.float32), (-1, *encoder.shape))]
     answer = served.predict(blank).dtypes.items()
     outputs = [ColSpec("double" if kind.kind == "f" else "string", name) for name, kind in answer]
-    return ModelSignature(Schema(inputs), Schema(list(outputs)))
+    return ModelSignature(inputs, Schema(list(outputs)))
 
 
 class _Served:
     def __init__(self, folder: Path) -> None:
         self.predictor = Predictor.load(folder)
 
+    def read_csv(self, path: Path) -> Any:
+        encoder: Any = self.predictor.encoder
+        with reading(path):
+            if isinstance(encoder, LikesEncoder):
+                return ratings.read_columns(path, encoder.columns, [], set(encoder.items))
+            return Tables().read_new(path, encoder).features
+
     def predict(self, model_input: Any, params: Any = None) -> Any:
-        if not isinstance(encoder := self.predictor.encoder, LikesEncoder):
+        if not isinstance(encoder := self.predictor.encoder, LikesEncoder | TableEncoder):
+            model_input = np.asarray(model_input)
+        if not isinstance(encoder, LikesEncoder):
             return pd.DataFrame(self.predictor.answer(model_input))
         users = ratings.histories(ratings.marks(model_input, encoder.columns, []), encoder.items)
         return pd.DataFrame(users.names | self.predictor.answer(users.features))
@@ -88,4 +101,7 @@ class _Served:
 
 def _load_pyfunc(data_path: str) -> _Served:
     """MLflow calls this by name."""
-    return _Served(Path(data_path))
+    served = _Served(Path(data_path))
+    if isinstance(served.predictor.encoder, LikesEncoder | TableEncoder):
+        read_csv_requests_by(served.read_csv)
+    return served

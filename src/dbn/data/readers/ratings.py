@@ -32,7 +32,7 @@ class Ratings(Reader):
         """A frame of `user`, `item` and `mark`, which is LIKED or ONLY_SEEN."""
         notes: list[str] = []
         columns = find_columns(source)
-        table, item = _read(path, columns, notes), columns.names[1]
+        table, item = read_columns(path, columns, notes), columns.names[1]
         if item in table:  # only here: a stored model may know 1 and 1.0 as two items
             table[item] = cells.as_ids(table[item], notes)
         return RawData.of(marks(table, columns, notes), notes=notes)
@@ -42,7 +42,7 @@ class Ratings(Reader):
         return raw, [len(raw.labels)]
 
     def read_new(self, path: Path, encoder: Any, as_written: bool = False) -> RawData:
-        table = _read(path, encoder.columns, [], set(encoder.items))
+        table = read_columns(path, encoder.columns, [], set(encoder.items))
         return histories(marks(table, encoder.columns, []), encoder.items)
 
 
@@ -67,7 +67,7 @@ def find_columns(settings: DataSettings) -> RatingColumns:
     )
 
 
-def _read(
+def read_columns(
     path: Path, columns: RatingColumns, notes: list[str], items: set[str] | None = None
 ) -> Any:
     hints = Hints(
