@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from dbn.data.encoding.encoder import ArrayEncoder
 from dbn.data.target import Target
 from dbn.learners.arm import Arm
 from dbn.learners.evaluation import evaluate
+from dbn.models.final import final_models
 from dbn.settings import DataSettings, FinetuneSettings, LayerShape, Trials
 from dbn.stack.model import Stack, layouts
 from dbn.tasks.base import prepare_source, problem_of, task_for
@@ -56,13 +58,24 @@ def task_named(name, classes=0, width=6, **target):
 def run_arm(start, dataset, budgets=("all",), hidden=8, stack=None, stratified=False, **settings):
     settings, shape = FinetuneSettings(**settings), LayerShape(hidden=hidden)
     chain = stack.layouts() if stack else layouts(dataset.info.encoder.layout, [shape])
-    trials = Trials(labels=list(budgets), stratified=stratified, seeds=list(range(settings.seeds)))
+    trials = Trials(
+        labels=list(budgets),
+        stratified=stratified,
+        seeds=list(range(settings.seeds)),
+        metric=settings.metric,
+    )
     arm = Arm(start, stack or Stack(), chain, settings, CPU)
     return evaluate("arm", arm, problem_of(dataset, trials))
 
 
+def final_of(result, dataset, layers=("rbm1",)):
+    """The stored models of a run with a plain split."""
+    learner, problem = SimpleNamespace(seeded=True), problem_of(dataset, Trials())
+    return final_models(result, learner, problem, list(layers))
+
+
 def weights_of(result):
-    return result.best.fitted.network.tensors()
+    return result.trials[0].fits[-1].fitted.network.tensors()
 
 
 def notes(dataset):

@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 from oracles import patterns
 from PIL import Image
-from samples import REPOSITORY, customers, prepared, prepared_table, run_arm
+from samples import REPOSITORY, customers, final_of, prepared, prepared_table, run_arm
 from typer.testing import CliRunner
 
 from dbn.cli.main import app
@@ -41,9 +41,8 @@ def train(dataset, root):
     belief = Belief(encoder).pretrained(Rows.of(dataset.rows), shapes, settings, 0, CPU)
     belief.save(root / "results/generate")
     tuning = {"epochs": 10, "seeds": 1, "learning_rate": 0.02}
-    best = run_arm("pretrained", dataset, stack=belief.stack, **tuning).best
-    predictor = Predictor(encoder, best.task.target, best.fitted.network, list(shapes))
-    predictor.save(root / "results/pretrained")
+    result = run_arm("pretrained", dataset, stack=belief.stack, **tuning)
+    final_of(result, dataset, shapes)[""].save(root / "results/pretrained")
     return root
 
 

@@ -11,7 +11,7 @@ import onnxruntime
 import pytest
 import torch
 from PIL import Image
-from samples import REPOSITORY, customers, idx_bytes, prepared, run_arm
+from samples import REPOSITORY, customers, final_of, idx_bytes, prepared, run_arm
 from test_recommend import RATINGS
 
 from dbn.compute.noise import Noise
@@ -68,7 +68,9 @@ def test_a_task_goes_from_a_source_to_a_stored_and_exported_answer(name, tmp_pat
     reader = "ratings" if name == "recommend" else "table"
     path, settings = source_for(reader, tmp_path)
     settings |= {"target": "spend"} if name == "regress" else {}
-    dataset = prepared(path, **settings | {"task": name})
+    dataset = prepared(
+        path, **settings | {"task": name, "folds": "auto" if reader == "ratings" else 1}
+    )
     result = run_arm("random", dataset, epochs=30, seeds=2, learning_rate=0.03)
     problem = problem_of(dataset, Trials(seeds=[0, 1]))
     task, references = problem.task, problem.task.references(problem, 2)
@@ -77,7 +79,7 @@ def test_a_task_goes_from_a_source_to_a_stored_and_exported_answer(name, tmp_pat
     assert result.scores.mean() == pytest.approx(result.run.metrics[f"test_{task.metric}"])
     assert task.cost(result.scores.mean()) < task.cost(simplest.scores.mean())
 
-    predictor = Predictor(task.encoder, result.best.task.target, result.best.fitted.network, ["a"])
+    predictor = final_of(result, dataset)[""]
     predictor.save(tmp_path / "model")
     raw = read_inputs(path, task.encoder).features
     np.testing.assert_equal(Predictor.load(tmp_path / "model").answer(raw), predictor.answer(raw))

@@ -28,7 +28,11 @@ X, WHICH = patterns(120, 9)
         DBNTransformer(**QUICK),
         DBNClassifier(**TUNED),
         DBNRegressor(**TUNED),
-    ]
+    ],
+    expected_failed_checks=lambda model: dict.fromkeys(
+        [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")],
+        "Repeated rows make other batches, as for scikit-learn's own SGD models.",
+    ),
 )
 def test_scikit_learns_own_checks(estimator, check):
     check(estimator)

@@ -77,7 +77,9 @@ def test_the_arms_of_the_params_reach_the_report_and_mlflow(project):
     client = MlflowClient(f"sqlite:///{project.root}/mlflow.db")
     arms = client.search_runs(["1"], "tags.stage = 'finetune'")
     assert {run.info.run_name: run.data.params["start"] for run in arms} == comparison["starts"]
-    assert len(list(project.root.glob("mlartifacts/models/*/artifacts/code/my_units.py"))) == 2 + 1
+    assert len(list(project.root.glob("mlartifacts/models/*/artifacts/code/my_units.py"))) >= len(
+        arms
+    )
 
 
 def test_its_models_read_new_files_through_the_same_reader(project, examples):

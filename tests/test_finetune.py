@@ -3,13 +3,12 @@ import pytest
 import torch
 from oracles import patterns, random_rbm, same_tensors
 from samples import task_named
-from sklearn.metrics import balanced_accuracy_score, root_mean_squared_error
 
 from dbn.compute.devices import CPU, Compute
 from dbn.compute.noise import Noise
 from dbn.compute.rows import Rows
 from dbn.finetune.network import Network
-from dbn.finetune.objective import Examples
+from dbn.finetune.objective import Examples, joined
 from dbn.finetune.starts import network_for
 from dbn.finetune.trainer import Finetuner
 from dbn.rbm.units.layout import make_units
@@ -91,26 +90,14 @@ def test_the_best_epoch_on_validation_is_kept():
     run.finish()
     scores = [epoch["validation"] for epoch in run.history]
     assert min(scores) < scores[-1]
-    assert run.task.score(run.best, misleading) == min(scores)
+    assert TASK.validation_score(TASK.model(run.best), misleading) == min(scores)
 
 
 @pytest.mark.parametrize("size", [1, 7, 90])
-def test_metrics_do_not_depend_on_the_batch_size(size):
-    network, task = tuner().best, TASK
-    losses = [task.row_losses(task.predict(network(x)), y) for x, y in EXAMPLES.in_order(size)]
-    assert float(torch.cat(losses).mean()) == task.score(network, EXAMPLES) > 0
-
-
-def test_metrics_match_scikit_learn():
-    random = np.random.default_rng(0)
-    truth, guess = random.choice(3, (2, 200), p=[0.8, 0.15, 0.05])
-    scores = task_named("classify", 4, balanced=True).row_scores(
-        torch.tensor(truth != guess).float(), Rows.of(truth[:, None])
-    )
-    assert float(scores.mean()) == pytest.approx(1 - balanced_accuracy_score(truth, guess))
-    task, pair = task_named("regress", scale=5.0), torch.tensor(np.stack([guess, truth])[..., None])
-    scores = task.row_scores(task.row_losses(*pair), Rows.of(truth[:, None]))
-    assert float(scores.mean()) == pytest.approx(root_mean_squared_error(5 * truth, 5 * guess))
+def test_outcomes_do_not_depend_on_the_batch_size(size):
+    model = TASK.model(tuner().best)
+    pieces = [TASK.outcomes(model(x), y) for x, y in EXAMPLES.in_order(size)]
+    torch.testing.assert_close(joined(pieces), TASK.outcomes_of(model, EXAMPLES), atol=1e-6, rtol=0)
 
 
 def test_class_weights_make_each_class_count_equally():

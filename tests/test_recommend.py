@@ -41,7 +41,7 @@ def test_the_metrics_match_scikit_learn():
     random = np.random.default_rng(0)
     scores, marks = random.normal(size=(40, 50)), random.choice([-1, 0, 0, 1], (40, 50))
     task, pair = task_named("recommend"), (torch.tensor(scores), torch.tensor(marks).float())
-    ours = zip(1 - task.row_losses(*pair), task.row_notes(*pair)["recall"], strict=True)
+    ours = zip(*task.outcomes(*pair).values(), strict=True)
     for score, mark, (ndcg, recall) in zip(scores, marks, ours, strict=True):
         score, mark = score[mark >= 0], mark[mark >= 0]
         assert float(ndcg) == pytest.approx(ndcg_score([mark], [score], k=10), abs=1e-6)

@@ -67,7 +67,7 @@ def test_labels_beyond_the_budget_have_no_effect(tmp_path, target):
         )
         dataset.targets[unseen] = 0 if target == "outcome" else 1e12
     assert same_tensors(*map(weights_of, results))
-    assert results[0].best.task.target == results[1].best.task.target
+    assert results[0].trials[0].fits[0].task.target == results[1].trials[0].fits[0].task.target
 
 
 def test_self_training_resumes_bit_for_bit():

@@ -111,6 +111,7 @@ class FinetuneSettings(Settings):
     adversarial: NonNegative = 0.0
     self_training: bool = False
     keep: Literal["best", "last"] = "best"
+    metric: str = "auto"
 
     @property
     def rates(self) -> list[float]:
@@ -148,8 +149,9 @@ class LayerShape(Settings):
 
 
 class Trials(Settings):
-    """What every model is scored at: numbers of labels, from the fewest, and seeds."""
+    """What every model is scored at: numbers of labels, from the fewest; seeds; a metric."""
 
     labels: list[Labels] = ["all"]
     stratified: bool = False
+    metric: str = "auto"
     seeds: list[int] = [0]

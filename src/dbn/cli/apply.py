@@ -4,9 +4,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from dbn import console
 from dbn.cli import output
+from dbn.cli.models import load_belief, load_model, load_predictor
 from dbn.cli.output import TABLE_SUFFIXES, require_writable
 from dbn.data.encoding.encoder import ArrayEncoder, LikesEncoder, TableEncoder
 from dbn.data.raw import RawData, chunks
@@ -14,26 +16,29 @@ from dbn.data.readers.source import read_inputs
 from dbn.data.tables import gaps
 from dbn.data.tables.decimals import with_decimal_points
 from dbn.errors import DBNError
-from dbn.models.belief import Belief
-from dbn.models.predictor import Predictor
 from dbn.pictures import rows_picture
-from dbn.project import freshness
-from dbn.project.graph import output_of
-from dbn.store import files
-from dbn.store.descriptions import DESCRIPTION, Kind
 
 
-def predict(source: Path, out: Path, model: Path) -> None:
+def predict(
+    source: Path, out: Path, model: Path, keep: list[str], rank: bool, **options: float | None
+) -> None:
     require_writable(out, TABLE_SUFFIXES, source)
     predictor = load_predictor(model)
-    raw = _read(source, predictor.encoder)
-    output.write_table(out, raw.names | predictor.answer(raw.features))
+    raw, order = _read(source, predictor.encoder), predictor.task.ranked_by
+    if rank and order is None:
+        raise DBNError("--rank: this model's answers have nothing to sort by. Leave it out.")
+    answer = predictor.answer(raw.features, **options)
+    table = pd.DataFrame(_labelled(answer, raw, keep, source, predictor.encoder))
+    output.write_table(
+        out, table.sort_values(order, ascending=False, kind="stable") if rank else table
+    )
 
 
 def embed(source: Path, out: Path, layer: str | None, model: Path) -> None:
     require_writable(out, (*TABLE_SUFFIXES, ".npy"), source)
-    loaded = _load(model)
-    names = loaded.layer_names
+    loaded = load_model(model)
+    if not (names := loaded.layer_names):
+        raise DBNError(f"--model {model} has no layers to embed by. Give an arm or a stack.")
     if (layer := layer or names[-1]) not in names:
         raise DBNError(f"--layer: {model} has no layer {layer!r}. Choose from {', '.join(names)}.")
     raw = _read(source, loaded.encoder)
@@ -45,15 +50,17 @@ def embed(source: Path, out: Path, layer: str | None, model: Path) -> None:
         output.write_table(out, raw.names | _numbered(layer, loaded.embed(raw.features, depth)))
 
 
-def score(source: Path, out: Path, model: Path) -> None:
+def score(source: Path, out: Path, model: Path, keep: list[str]) -> None:
     require_writable(out, TABLE_SUFFIXES, source)
-    belief = _belief(model)
+    belief = load_belief(model)
     raw = _read(source, belief.encoder)
-    output.write_table(out, raw.names | belief.score(raw.features))
+    output.write_table(
+        out, _labelled(belief.score(raw.features), raw, keep, source, belief.encoder)
+    )
 
 
 def impute(source: Path, out: Path, model: Path, seed: int) -> None:
-    belief = _belief(model)
+    belief = load_belief(model)
     encoder = belief.encoder
     if isinstance(encoder, LikesEncoder):
         raise DBNError(f"{model} is a model of likes, which have no gaps. Use `dbn recommend`.")
@@ -74,7 +81,7 @@ def impute(source: Path, out: Path, model: Path, seed: int) -> None:
 def sample(
     out: Path | None, count: int, label: str | None, steps: int, model: Path, seed: int
 ) -> None:
-    belief = _belief(model)
+    belief = load_belief(model)
     encoder = belief.encoder
     suffixes: tuple[str, ...] = (".png", ".npy") if encoder.image_shape else TABLE_SUFFIXES
     suffixes += (".npy",) if isinstance(encoder, ArrayEncoder) and not encoder.image_shape else ()
@@ -101,32 +108,31 @@ def export(out: Path, model: Path) -> None:
     output.write(out, to_onnx(load_predictor(model)), "the model")
 
 
-def _load(model: Path) -> Predictor | Belief:
-    if stage := freshness.stage_of(model):
-        freshness.require_locked([output_of(stage)])
-        if model.exists() and (reason := freshness.outdated(stage)):
-            console.warn(f"{model} is out of date: {reason}")
-    kind = files.read_json(model / DESCRIPTION, Kind).kind
-    return Predictor.load(model) if kind == "predictor" else Belief.load(model)
-
-
-def load_predictor(model: Path) -> Predictor:
-    if not isinstance(loaded := _load(model), Predictor):
-        raise DBNError(f"--model {model} is not fine-tuned. Give one like results/pretrained.")
-    return loaded
-
-
-def _belief(model: Path) -> Belief:
-    if not isinstance(loaded := _load(model), Belief):
-        raise DBNError(f"--model {model} is not generative. Give one like results/generate.")
-    return loaded
-
-
 def _read(source: Path, encoder: ArrayEncoder | TableEncoder, as_written: bool = False) -> RawData:
     raw = read_inputs(source, encoder, as_written)
     for note in raw.notes:
         console.warn(note)
     return raw
+
+
+def _labelled(
+    answer: dict[str, Any], raw: RawData, keep: list[str], source: Path, encoder: Any
+) -> Any:
+    """The answer after what names its rows: their files or users, or the columns to keep."""
+    if not keep:
+        return raw.names | answer
+    if not isinstance(encoder, TableEncoder):
+        raise DBNError(
+            "--keep copies columns of a table, which this model does not take. Remove it."
+        )
+    table = read_inputs(source, encoder, as_written=True).features
+    for name in keep:
+        if name not in table.columns or name in answer:
+            others = ", ".join(repr(x) for x in table.columns[:30] if x not in answer)
+            raise DBNError(
+                f"--keep: cannot copy a column {name!r} of {source}. Choose from {others}."
+            )
+    return {name: table[name].reset_index(drop=True) for name in keep} | answer
 
 
 def _numbered(prefix: str, values: Any) -> dict[str, Any]:

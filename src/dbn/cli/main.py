@@ -21,7 +21,12 @@ Source = Annotated[
     Path, typer.Argument(metavar="FILE", help="A table, arrays, an image or a folder of images.")
 ]
 Out = Annotated[Path, typer.Option(help="The file to write; its ending gives the format.")]
-Model = Annotated[Path, typer.Option(help="The folder of a stored model.")]
+Model = Annotated[
+    Path, typer.Option(help="A stored model's folder, or a name such as best or boosting.")
+]
+Keep = Annotated[
+    list[str] | None, typer.Option(help="A column to copy, such as an id; repeatable.")
+]
 Seed = Annotated[int, typer.Option(min=0)]
 
 _FINE_TUNED, _GENERATIVE = Path("results/pretrained"), Path("results/generate")
@@ -67,11 +72,23 @@ def ui(port: Annotated[int, typer.Option(min=1, max=65535)] = 5000) -> None:
 
 
 @app.command()
-def predict(source: Source, out: Out, model: Model = _FINE_TUNED) -> None:
-    """Write a prediction for each row, with class probabilities."""
+def predict(
+    source: Source,
+    out: Out,
+    model: Model = _FINE_TUNED,
+    keep: Keep = None,
+    rank: Annotated[
+        bool, typer.Option("--rank", help="Put the likeliest or largest first.")
+    ] = False,
+    threshold: Annotated[
+        float | None, typer.Option(help="The probability above which to say the rarer class.")
+    ] = None,
+    coverage: Annotated[float | None, typer.Option(help="Of intervals; 0.9 by default.")] = None,
+) -> None:
+    """Write a prediction for each row, with class probabilities or an interval."""
     from dbn.cli import apply
 
-    apply.predict(source, out, model)
+    apply.predict(source, out, model, keep or [], rank, threshold=threshold, coverage=coverage)
 
 
 @app.command()
@@ -91,11 +108,13 @@ def embed(
 
 
 @app.command()
-def score(source: Source, out: Out = Path("scores.csv"), model: Model = _GENERATIVE) -> None:
+def score(
+    source: Source, out: Out = Path("scores.csv"), model: Model = _GENERATIVE, keep: Keep = None
+) -> None:
     """Write how plausible each row is. The lowest scores are the outliers."""
     from dbn.cli import apply
 
-    apply.score(source, out, model)
+    apply.score(source, out, model, keep or [])
 
 
 @app.command()

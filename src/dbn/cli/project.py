@@ -31,6 +31,9 @@ def summary() -> None:
     print("OUT OF DATE: these are the results of an earlier run.\n" * stale, end="")
     print(terminal.summary(comparison))
     print("Report:  reports/index.html\nMLflow:  dbn ui (make ui in a checkout)")
+    if comparison.best:
+        address = f", in MLflow as {tracked.best}" if tracked and tracked.best else ""
+        print(f"Best:    --model best ({comparison.best.path}){address}")
     if tracked and (run := tracked.runs.get(f"finetune@{comparison.baseline}")):
         print(f"Model:   results/{comparison.baseline}, in MLflow as runs:/{run}/model")
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dbn import console
-from dbn.cli.apply import load_predictor
+from dbn.cli.models import load_predictor
 from dbn.data.encoding.encoder import LikesEncoder
 from dbn.data.readers.ratings import LIKED
 from dbn.data.readers.source import read_inputs

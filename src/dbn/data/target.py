@@ -13,8 +13,18 @@ from dbn.errors import DBNError
 FEWEST_ROWS_OF_A_CLASS = 5
 
 
+class Calibration(BaseModel):
+    """Probabilities are softmax(slopes · log p + offsets). The class with the largest `weights` ·
+    probability is predicted, so the decision changes no probability."""
+
+    slopes: list[float]
+    offsets: list[float]
+    weights: list[float]
+
+
 class Target(BaseModel):
-    """An amount is `mean` + `scale` times the number that stands for it."""
+    """An amount is `mean` + `scale` times the number that stands for it, and `radii` are the half
+    widths of its intervals for a coverage of 1%, 2% and so on. `positive` is the rarest class."""
 
     task: str
     name: str = "label"
@@ -22,6 +32,10 @@ class Target(BaseModel):
     balanced: bool = False
     mean: float = 0.0
     scale: float = 1.0
+    metric: str = "auto"
+    positive: int = -1
+    calibration: Calibration | None = None
+    radii: list[float] = []
 
     def encode(self, labels: Texts, amounts: bool) -> NDArray[Any]:
         """(rows, 1) of class numbers or amounts; NaN where there is no label."""

@@ -17,9 +17,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from dbn.compute.devices import Compute
 from dbn.compute.rows import Rows
-from dbn.data.encoding.encoder import ArrayEncoder
-from dbn.data.raw import chunks
+from dbn.data.encoding.encoder import ArrayEncoder, Encoder, TableEncoder
+from dbn.data.raw import chunks, is_table
 from dbn.errors import DBNError
+from dbn.estimators import _frames
 from dbn.models.belief import Belief
 from dbn.models.predictor import Predictor
 from dbn.settings import DataSettings, LayerShape, RBMSettings, RunSettings, Settings
@@ -44,6 +45,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             if (value := getattr(self, name, None)) is not None
         }
         own = {"class": type(self).__name__, "params": params, "arrays": arrays}
+        own |= {"features": self.n_features_in_}
         own |= {"history": self.history_} if hasattr(self, "history_") else {}
         self._model.save(Path(folder), own)
 
@@ -58,7 +60,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         if "history" in stored:
             estimator.history_ = stored["history"]
         estimator._model = cls._model_type.load(Path(folder))
-        estimator.n_features_in_ = estimator._model.encoder.width
+        estimator.n_features_in_ = stored.get("features", estimator._model.encoder.width)
         for name, array in stored["arrays"].items():
             setattr(estimator, name, np.array(array["values"], array["dtype"]))
         return estimator
@@ -74,7 +76,14 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     def _validated(self, X: Any, fitting: bool = False) -> Any:
         if not fitting:
             check_is_fitted(self)
-        return validate_data(self, X, accept_sparse="csr", dtype=FLOATS, reset=fitting)
+        if fitting and _frames.is_mixed(X):
+            return _frames.as_table(validate_data(self, X, skip_check_array=True))
+        if not fitting and isinstance(self._model.encoder, TableEncoder):
+            _frames.warn(self._model.encoder.doubts(table := _frames.as_table(X)))
+            return table
+        finite = "allow-nan" if is_table(X) else True  # a frame may have gaps that training had not
+        checks = {"accept_sparse": "csr", "dtype": FLOATS, "ensure_all_finite": finite}
+        return validate_data(self, X, reset=fitting, **checks)
 
     def _settings(self, kind: type[SomeSettings], *same: str, **renamed: str) -> SomeSettings:
         """Settings from this estimator's arguments; `renamed` maps a setting to its argument."""
@@ -89,9 +98,11 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     def _seed(self) -> int:
         return int(check_random_state(self.random_state).randint(2**31))
 
-    def _encoder(self, X: Any, pooled: bool = False) -> ArrayEncoder:
+    def _encoder(self, X: Any, pooled: bool = False) -> Encoder:
         values = {"source": "X", "units": self.visible_units}
         units = checked(DataSettings, values, {"units": "visible_units"}).units
+        if is_table(X):
+            return _frames.encoder_for(X, units)
         return ArrayEncoder.fit(X, units=units, pooled=pooled)
 
     def _shapes(self, sizes: Any, argument: str = "hidden_layer_sizes") -> list[LayerShape]:
@@ -120,7 +131,7 @@ class Greedy(Estimator):
     precision: str = "auto"
     random_state: Any = None
 
-    def _pretrain(self, rows: Rows, encoder: ArrayEncoder, seed: int) -> Belief:
+    def _pretrain(self, rows: Rows, encoder: Encoder, seed: int) -> Belief:
         renamed = {"epochs": "pretrain_epochs", "learning_rate": "pretrain_rate"}
         settings = self._settings(RBMSettings, "batch_size", "algorithm", "k", **renamed)
         return Belief(encoder).pretrained(rows, self._layers(), settings, seed, self._compute())
@@ -136,7 +147,9 @@ class StackTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estima
     def transform(self, X: Any) -> NDArray[Any]:
         """The top layer's hidden means, (n_samples, units)."""
         X = self._validated(X)
-        return self._model.embed(X, len(self._model.stack)).astype(X.dtype)
+        return self._model.embed(X, len(self._model.stack)).astype(
+            float if is_table(X) else X.dtype
+        )
 
     def inverse_transform(self, X: Any) -> NDArray[Any]:
         """Rows in the original units from the top layer's features, (n_samples, n_features)."""
@@ -147,6 +160,8 @@ class StackTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estima
                 f"X has {hidden.shape[1]} features, but `transform` gives {self._n_features_out}."
             )
         means = self._model.stack.down(torch.tensor(hidden, dtype=torch.float32))
+        if isinstance(self._model.encoder, TableEncoder):
+            return _frames.decoded(self._model.encoder, means.numpy())
         return np.asarray(self._model.encoder.decode(means.numpy()), hidden.dtype)
 
     @property
@@ -159,13 +174,15 @@ class StackTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estima
         return tags
 
 
-def encoded_rows(X: Any, encoder: ArrayEncoder) -> Rows:
+def encoded_rows(X: Any, encoder: Encoder) -> Rows:
     """Sparse rows stay sparse, and are encoded as they are read."""
     if issparse(X):
         return Rows.of(X).then(lambda rows: torch.from_numpy(encoder.encode(rows.numpy())))
-    if encoder.leaves_unchanged:
+    if isinstance(encoder, ArrayEncoder) and encoder.leaves_unchanged and not np.isnan(X).any():
         return Rows.of(X)
-    return Rows.of(np.concatenate([encoder.encode(piece) for piece in chunks(X)]))
+    return Rows.of(
+        np.concatenate([encoder.encode(piece) for piece in chunks(X, width=encoder.width)])
+    )
 
 
 def checked(

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from dbn.compute.noise import Noise
 from dbn.data.encoding.apply import apply
-from dbn.data.encoding.encoder import ArrayEncoder
+from dbn.data.encoding.encoder import ArrayEncoder, Encoder
 from dbn.errors import DBNError
 from dbn.estimators._base import StackTransformer, checked, encoded_rows
 from dbn.models.belief import Belief
@@ -92,7 +92,7 @@ class RBMTransformer(StackTransformer):
         """One update with X as the batch, at a constant rate. The first call fixes the scaling."""
         first = not self.__sklearn_is_fitted__()
         X = self._validated(X, fitting=first)
-        encoder = self._encoder(X, pooled=True) if first else self._array_encoder
+        encoder = self._encoder(X, pooled=True) if first else self._model.encoder
         trainer, made_with = getattr(self, "_online", None) or (None, None)
         carried = trainer.state() if trainer else {}
         if trainer is None or made_with != self.get_params():
@@ -167,7 +167,8 @@ class RBMTransformer(StackTransformer):
 
     @property
     def _array_encoder(self) -> ArrayEncoder:
-        assert isinstance(self._model.encoder, ArrayEncoder)
+        if not isinstance(self._model.encoder, ArrayEncoder):
+            raise DBNError("This method needs a model of numbers, without text or gaps. Fit one.")
         return self._model.encoder
 
     def _noise(self, device: torch.device | None = None) -> Noise:
@@ -175,7 +176,7 @@ class RBMTransformer(StackTransformer):
             self.random_state_ = check_random_state(self.random_state)
         return Noise(int(self.random_state_.randint(2**31)), device=device)
 
-    def _new_trainer(self, X: Any, encoder: ArrayEncoder, keep_rows: bool = True) -> RBMTrainer:
+    def _new_trainer(self, X: Any, encoder: Encoder, keep_rows: bool = True) -> RBMTrainer:
         """Without `keep_rows` it holds an encoded copy of X, and so can be pickled."""
         same = [name for name in self.get_params() if name in RBMSettings.model_fields]
         settings = self._settings(RBMSettings, *same, epochs="n_iter")
@@ -185,7 +186,7 @@ class RBMTransformer(StackTransformer):
         rows = rows if keep_rows else rows.of(rows.take().numpy())
         return RBMTrainer.afresh((visible, hidden), rows, settings, self._seed(), self._compute())
 
-    def _keep(self, trainer: RBMTrainer, encoder: ArrayEncoder) -> None:
+    def _keep(self, trainer: RBMTrainer, encoder: Encoder) -> None:
         rbm = trainer.rbm.copy()
         self._model = Belief(encoder).plus(rbm, LayerInfo(name="rbm1"))
         idle = torch.zeros(trainer.batch_size, rbm.hidden.size)

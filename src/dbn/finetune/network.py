@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterable
 from typing import Self
 
+import torch
 from torch import Tensor, nn
 from torch.types import Device
 
@@ -94,3 +95,14 @@ class Network(nn.Module):
         for layer in hidden:
             rows = noise.drop_out(layer(rows), rate)
         return last(rows)
+
+
+class Mean(nn.ModuleList):
+    """The mean of several nets' outputs."""
+
+    def tensors(self) -> dict[str, Tensor]:
+        members = enumerate(member.tensors() for member in self if isinstance(member, Network))
+        return {f"{n}.{name}": tensor for n, own in members for name, tensor in own.items()}
+
+    def forward(self, rows: Tensor) -> Tensor:
+        return torch.stack([member(rows) for member in self]).mean(0)

@@ -47,7 +47,7 @@ class Examples:
 
 
 class Objective(nn.Module, ABC):
-    """A net's *outputs* become *predictions*; each row then has a *loss* under the metric."""
+    """A net's *outputs* become *predictions*; each row then has an *outcome* to score."""
 
     metric: str
     outputs: int
@@ -92,26 +92,41 @@ class Objective(nn.Module, ABC):
     def predict(self, outputs: Tensor) -> Tensor:
         return outputs
 
-    @abstractmethod
-    def row_losses(self, predictions: Tensor, targets: Tensor) -> Tensor: ...
-
-    def row_scores(self, losses: Tensor, targets: Rows) -> Tensor:
-        """Each row's linearised part in the metric: their mean is the metric, and their spread
-        gives its sampling error."""
-        return losses
-
-    def row_notes(self, predictions: Tensor, targets: Tensor) -> dict[str, Tensor]:
-        """What else to keep of each test row."""
-        return {}
-
-    def side_scores(self, losses: Tensor, notes: dict[str, Tensor]) -> dict[str, float]:
-        """Further test figures, which are reported but decide nothing."""
-        return {}
-
     def model(self, network: nn.Module) -> Model:
         return lambda rows: self.predict(network(rows))
 
+    def calibrated(self, predictions: Tensor, targets: Tensor) -> Self:
+        """The objective that has learnt from these held-out rows how far to trust them."""
+        return self
+
+    @abstractmethod
+    def outcomes(self, predictions: Tensor, targets: Tensor) -> dict[str, Tensor]:
+        """What the metrics need to know of each row."""
+
+    def row_scores(self, rows: dict[str, Tensor]) -> Tensor:
+        """Each row's linearised part in the metric: their mean is the metric, and their spread
+        gives its sampling error."""
+        return rows[self.metric].double()
+
+    def value(self, rows: dict[str, Tensor]) -> float:
+        return float(self.row_scores(rows).mean())
+
+    def side_scores(self, rows: dict[str, Tensor]) -> dict[str, float]:
+        """Further test figures, which are reported but decide nothing."""
+        return {name: float(x.double().mean()) for name, x in rows.items() if name != self.metric}
+
     @torch.no_grad()
-    def score(self, model: Model, examples: Examples) -> float:
-        losses = torch.cat([self.row_losses(model(x), y) for x, y in examples.in_order()])
-        return float(self.row_scores(losses.cpu(), examples.targets).mean())
+    def outcomes_of(self, model: Model, examples: Examples) -> dict[str, Tensor]:
+        return joined([self.outcomes(model(x), y) for x, y in examples.in_order()])
+
+    def held_out(self, model: Model, examples: Examples) -> Batch | None:
+        """Predictions and targets for `calibrated`, in a form that different fits can share."""
+        return None
+
+    def validation_score(self, model: Model, examples: Examples) -> float:
+        """The metric, for the model as these very rows would calibrate it."""
+        return self.value(self.outcomes_of(model, examples))
+
+
+def joined(pieces: list[dict[str, Tensor]]) -> dict[str, Tensor]:
+    return {key: torch.cat([piece[key].cpu() for piece in pieces]) for key in pieces[0]}

@@ -50,7 +50,7 @@ class SelfTrainer(Finetuner):
         clean = self.clean_outputs(inputs.requires_grad_())
         guesses = self._guess(clean[known:].detach())
         if self.settings.adversarial:
-            likeliest = torch.cat([targets, guesses.argmax(1, keepdim=True)])
+            likeliest = torch.cat([targets[:, :1], guesses.argmax(1, keepdim=True)])
             inputs = self.perturbed(inputs, clean, likeliest)
         outputs, _ = self.noisy_outputs((inputs.detach(), targets), noise)
         smoothing = self.settings.label_smoothing

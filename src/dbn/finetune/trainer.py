@@ -71,7 +71,9 @@ class Finetuner(Trainer):
         if not record["train_loss"] < _LARGEST_LOSS:
             raise DivergenceError(self.name, epoch + 1, self.rate)
         if self.validation:
-            record["validation"] = self.task.score(self.task.model(self.network), self.validation)
+            record["validation"] = self.task.validation_score(
+                self.task.model(self.network), self.validation
+            )
         if self._best_of([*self.history, record]) == epoch:
             self.best.load_state_dict(self.network.state_dict())
         return record

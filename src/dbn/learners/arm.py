@@ -6,7 +6,6 @@ from itertools import islice
 from dbn import console
 from dbn.compute.devices import Compute
 from dbn.errors import DBNError, DivergenceError
-from dbn.finetune.network import Network
 from dbn.finetune.objective import Objective
 from dbn.finetune.selftraining import SelfTrainer
 from dbn.finetune.starts import Start, network_for
@@ -38,6 +37,10 @@ class Arm:
 
     def fit(self, fit: Fit) -> Fitted:
         """Every fit chooses its own rate, so that no other fold's or seed's labels inform it."""
+        if fit.choices:
+            tuner = self._tuner(fit, fit.choices["best_learning_rate"], "The refit")
+            list(islice(tuner.run(), round(fit.choices["best_epoch"])))
+            return fit.fitted(fit.task.model(network := tuner.best.copy()), network=network)
         rates, best = self.settings.rates, None
         for rate in rates:
             title = fit.title + f", rate {rate}" * (len(rates) > 1)
@@ -57,12 +60,6 @@ class Arm:
             best = min(best or fitted, fitted, key=lambda one: fit.task.cost(one.validation))
         assert best is not None
         return best
-
-    def refit(self, fit: Fit, choices: dict[str, float]) -> Network:
-        """Train at the rate, and up to the epoch, that other fits chose."""
-        tuner = self._tuner(fit, choices["best_learning_rate"], "The refit")
-        list(islice(tuner.run(), round(choices["best_epoch"])))
-        return tuner.best.copy()
 
     def _tuner(self, fit: Fit, rate: float, title: str) -> Finetuner:
         task, examples = fit.task, (fit.train, fit.validation)

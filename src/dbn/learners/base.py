@@ -33,6 +33,7 @@ class Fit:
     seed: int
     title: str = ""
     limit: int = 50_000
+    choices: dict[str, float] = field(default_factory=dict)  # if other fits have made them
 
     @classmethod
     def of(cls, task: Objective, rows: Rows, targets: Rows, fold: Fold, seed: int) -> Self:
@@ -48,16 +49,17 @@ class Fit:
     def targets(self) -> Tensor:
         return self.train.targets.spread(self.limit).take()
 
-    def validation_score(self, model: Model) -> float:
-        return self.task.score(model, self.validation.spread(self.limit))
+    def fitted(self, model: Model, **details: Any) -> "Fitted":
+        held = self.validation.spread(self.limit)
+        return Fitted(model, self.task.validation_score(model, held) if held else np.nan, **details)
 
-    def best_before_worse(self, models: Iterable[Model]) -> Model:
+    def best_before_worse(self, candidates: Iterable["Fitted"]) -> "Fitted":
         """The best on validation. From the third on, one that is worse ends the search."""
         least, best = np.inf, None
-        for tried, model in enumerate(models, start=1):
-            cost = self.task.cost(self.validation_score(model))
+        for tried, fitted in enumerate(candidates, start=1):
+            cost = self.task.cost(fitted.validation)
             if best is None or cost < least:
-                least, best = cost, model
+                least, best = cost, fitted
             elif tried > 2 and cost > least:
                 break
         assert best is not None
@@ -66,7 +68,7 @@ class Fit:
 
 @dataclass(frozen=True)
 class Fitted:
-    """`choices` are the settings that validation picked. An arm also hands back its `network`."""
+    """`choices` are the settings that validation picked. `network` is the model as it is stored."""
 
     predict: Model
     validation: float
@@ -78,15 +80,14 @@ class Fitted:
 class Learner(Protocol):
     seeded: bool  # if not, the same rows give the same model
 
-    def fit(self, fit: Fit) -> Fitted: ...
+    @property
+    def fit(self) -> Callable[[Fit], Fitted]: ...
 
 
 @dataclass
 class Reference:
     """A function that fits a simple model, as a learner."""
 
-    fitter: Callable[[Fit], Model]
+    fit: Callable[[Fit], Fitted]
+    stored_as: str = ""  # the name by which commands can use its model
     seeded: bool = False
-
-    def fit(self, fit: Fit) -> Fitted:
-        return Fitted(model := self.fitter(fit), fit.validation_score(model))

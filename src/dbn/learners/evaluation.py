@@ -1,42 +1,75 @@
 """The one routine that scores a learner, over budgets, seeds and folds."""
 
 import statistics
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from dbn.compute.rows import Rows
-from dbn.finetune.objective import Objective
-from dbn.learners.base import Fitted, Learner
+from dbn.finetune.objective import Batch, Objective, joined
+from dbn.learners.base import Fit, Fitted, Fold, Learner
 from dbn.learners.problem import Problem
 from dbn.settings import Labels
-from dbn.store.records import SCORES, Run
+from dbn.store.records import Run
+
+MOST_KEPT_SEEDS = 10
+
+
+@dataclass(frozen=True)
+class FoldFit:
+    """`held` are the validation rows' decoded predictions and targets, which calibrated `task`."""
+
+    fold: Fold
+    fitted: Fitted
+    task: Any
+    held: Batch | None
+
+    @classmethod
+    def of(cls, fold: Fold, fit: Fit, fitted: Fitted) -> Self:
+        held = fit.task.held_out(fitted.predict, fit.validation.spread(fit.limit))
+        return cls(fold, fitted, fit.task.calibrated(*held) if held else fit.task, held)
+
+    def held_for(self, final: Fit, fitted: Fitted) -> Any:
+        """`held`, as a stand-in for a model that has seen those rows too.
+
+        Each fit ends with an offset of its own, which shows on the rows that both trained on.
+        """
+        both = final.train.subset(
+            np.flatnonzero(np.isin(final.train.inputs.index, self.fold.train))
+        )
+        models = (final.task, fitted), (self.task, self.fitted)
+        theirs, own = (task.held_out(model.predict, both.spread(5000)) for task, model in models)
+        return (
+            self.held
+            and theirs
+            and own
+            and (self.held[0] + (theirs[0] - own[0]).mean(0), self.held[1])
+        )
 
 
 @dataclass(frozen=True)
 class Trial:
-    """One seed's figures, and what it did on each test row. `fitted` is the last fold's."""
+    """One seed's figures and fits, and the outcome of each test row."""
 
+    seed: int
     run: Run
+    fits: list[FoldFit]
     rows: dict[str, Tensor]
-    task: Any
-    fitted: Fitted
 
 
 @dataclass(frozen=True)
 class Evaluation:
-    """`scores` is (budgets, seeds, test rows). All else is of the last budget: the task's `notes`
-    are (seeds, test rows), and `best` is the seed that validation prefers."""
+    """`scores` is (budgets, seeds, test rows). All else is of the last budget: `notes` are the
+    outcomes of one number a row, (seeds, test rows), and `trials` are the first few distinct
+    seeds', after the one that validation prefers."""
 
     run: Run
     scores: NDArray[np.float64]
     notes: dict[str, Any]
-    best: Trial
+    trials: list[Trial]
 
 
 def evaluate(name: str, learner: Learner, problem: Problem[Objective]) -> Evaluation:
@@ -44,55 +77,61 @@ def evaluate(name: str, learner: Learner, problem: Problem[Objective]) -> Evalua
     task, scores, by_budget = problem.task, [], {}
     validation, test = f"best_validation_{task.metric}", f"test_{task.metric}"
     for labels in problem.trials.labels:
-        runs, rows, best = list[Run](), [], None
+        runs, rows, kept, best = list[Run](), [], list[Trial](), None
         differs = learner.seeded or (labels != "all" and task.supervised)
         for seed in problem.trials.seeds:
             title = f"{name}, seed {seed}"
             if differs or not runs:
                 trial = _trial(title, learner, problem, labels, seed)
+                kept += [trial] * (len(kept) < MOST_KEPT_SEEDS)
             runs.append(trial.run.model_copy(update={"name": title, "params": {"seed": seed}}))
-            rows.append(trial.rows)
+            rows.append({key: values for key, values in trial.rows.items() if values.dim() == 1})
             best = min(best or trial, trial, key=lambda t: task.cost(t.run.metrics[validation]))
         by_budget[problem.label_count(labels)] = runs
         notes = {key: np.array([seed[key].numpy() for seed in rows]) for key in rows[0]}
         scores.append(notes.pop("score"))
     assert best is not None
+    shared = [key for key in runs[0].metrics if all(key in run.metrics for run in runs)]
     summary = Run(
         name=name,
         params={"labels": labels},
-        metrics={key: np.mean([run.metrics[key] for run in runs]) for key in runs[0].metrics},
+        metrics={key: np.mean([run.metrics[key] for run in runs]) for key in shared},
         curves={key: np.mean([r.curves[key] for r in runs], 0).tolist() for key in runs[0].curves},
         children=runs,
     )
     for key in (validation, test) if len(by_budget) > 1 else ():
         summary.by_labels[key] = {n: [r.metrics[key] for r in by] for n, by in by_budget.items()}
-    return Evaluation(summary, np.array(scores), notes, best)
+    others = [trial for trial in kept if trial is not best][: MOST_KEPT_SEEDS - 1]
+    return Evaluation(summary, np.array(scores), notes, [best, *others])
+
+
+def tested(
+    fits: list[FoldFit],
+    problem: Problem[Any],
+    limit: int = 0,
+    change: Callable[[Tensor], Tensor] | None = None,
+) -> dict[str, Tensor]:
+    """The outcomes of the folds' test rows, or of up to `limit` a fold under some `change`."""
+    pieces = []
+    for fit in fits:
+        examples = problem.examples(fit.fold.test, fit.task)
+        examples = examples.spread(limit).then(change) if change else examples
+        pieces.append(fit.task.outcomes_of(fit.fitted.predict, examples))
+    return joined(pieces)
 
 
 def _trial(title: str, learner: Learner, problem: Problem[Any], labels: Labels, seed: int) -> Trial:
-    folds, pieces, fits = problem.folds(labels, seed), [], []
+    folds, fits, task = problem.folds(labels, seed), [], problem.task
     title += f", {labels} labels" * (labels != "all")
     for number, fold in enumerate(folds, start=1):
         fit = replace(problem.fit(fold, seed), title=title + f", fold {number}" * (len(folds) > 1))
-        fits.append(learner.fit(fit))
-        for inputs, targets in problem.examples(fold.test, task := fit.task).in_order():
-            pair = fits[-1].predict(inputs), targets
-            pieces.append({"loss": task.row_losses(*pair)} | task.row_notes(*pair))
-    last = fits[-1]
-    rows = {key: torch.cat([piece[key] for piece in pieces]) for key in pieces[0]}
-    losses, tested = rows.pop("loss").double(), np.concatenate([fold.test for fold in folds])
-    rows["score"] = task.row_scores(losses, Rows(problem.dataset.targets, tested))
-    scores = {task.metric: float(rows["score"].mean())} | task.side_scores(losses, rows)
-    metrics = {f"best_validation_{task.metric}": statistics.fmean(f.validation for f in fits)}
+        fits.append(FoldFit.of(fold, fit, learner.fit(fit)))
+    rows, each = tested(fits, problem), [fit.fitted for fit in fits]
+    scores = {task.metric: task.value(rows)} | task.side_scores(rows)
+    metrics = {f"best_validation_{task.metric}": statistics.fmean(f.validation for f in each)}
     metrics |= {f"test_{key}": score for key, score in scores.items()}
-    metrics |= {key: statistics.median_low(f.choices[key] for f in fits) for key in last.choices}
-    curves = {key: np.mean([f.curves[key] for f in fits], 0).tolist() for key in last.curves}
-    run = Run(name=title, params={"seed": seed}, metrics=metrics, curves=curves)
-    return Trial(run, rows, task, last)
-
-
-def evaluate_all(learners: dict[str, Learner], problem: Problem[Objective], out: Path) -> list[Run]:
-    """Their test rows' scores go to one file, in the order of the runs."""
-    results = [evaluate(name, learner, problem) for name, learner in learners.items()]
-    np.save(out / SCORES, [result.scores for result in results])
-    return [result.run for result in results]
+    for key in {key: None for fitted in each for key in fitted.choices}:
+        metrics[key] = statistics.median_low(f.choices[key] for f in each if key in f.choices)
+    curves = {key: np.mean([f.curves[key] for f in each], 0).tolist() for key in each[0].curves}
+    run = Run(name=title, metrics=metrics, curves=curves)
+    return Trial(seed, run, fits, rows | {"score": task.row_scores(rows)})

@@ -10,6 +10,7 @@ from dbn.data.encoding.columns import Category, Number
 from dbn.data.encoding.encoder import ArrayEncoder, TableEncoder
 from dbn.data.encoding.scaler import LINEAR_WITHIN, Scaler
 from dbn.errors import DBNError
+from dbn.finetune.network import Network
 from dbn.models.predictor import Predictor
 from dbn.rbm.units.base import Layout
 from dbn.rbm.units.layout import make_units
@@ -69,13 +70,13 @@ def _code(kind: type) -> int:
 def to_onnx(predictor: Predictor) -> bytes:
     graph, encoder = _Graph(), predictor.encoder
     rows = _table(graph, encoder) if isinstance(encoder, TableEncoder) else _array(graph, encoder)
-    fields = []
-    for layer in predictor.network.layers:
-        weight, bias = (tensor.numpy() for tensor in layer[0].parameters())
-        fields.append(graph("Gemm", rows, weight, bias, transB=1))
-        graph.widths[fields[-1]] = len(bias)
-        rows = graph.means(fields[-1], layer.layout) if layer.layout else fields[-1]
-    predictor.task.export(graph, rows, fields[len(predictor.layer_names) - 1])
+    if not predictor.members:
+        raise DBNError(
+            "Boosting cannot be exported. Use `dbn predict` or MLflow, or another model."
+        )
+    nets = [_fields(graph, rows, member) for member in predictor.members]
+    outputs = graph("Mean", *(fields[-1] for fields in nets))
+    predictor.task.export(graph, outputs, nets[0][len(predictor.layer_names) - 1])
     model = helper.make_model(
         helper.make_graph(graph.nodes, "dbn", graph.inputs, graph.outputs, graph.constants),
         opset_imports=[helper.make_opsetid(*entry) for entry in _OPSETS.items()],
@@ -83,6 +84,17 @@ def to_onnx(predictor: Predictor) -> bytes:
     )
     onnx.checker.check_model(model)
     return bytes(model.SerializeToString())
+
+
+def _fields(graph: _Graph, rows: str, network: Network) -> list[str]:
+    """Each layer's output before its activation."""
+    fields = []
+    for layer in network.layers:
+        weight, bias = (tensor.numpy() for tensor in layer[0].parameters())
+        fields.append(graph("Gemm", rows, weight, bias, transB=1))
+        graph.widths[fields[-1]] = len(bias)
+        rows = graph.means(fields[-1], layer.layout) if layer.layout else fields[-1]
+    return fields
 
 
 def _array(graph: _Graph, encoder: ArrayEncoder) -> str:

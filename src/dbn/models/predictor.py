@@ -1,5 +1,6 @@
-"""A fine-tuned net that takes raw rows and answers in the user's labels and units."""
+"""A trained model that takes raw rows and answers in the user's labels and units."""
 
+import copy
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -11,18 +12,27 @@ from numpy.typing import NDArray
 from dbn.data.encoding.apply import apply
 from dbn.data.encoding.encoder import Encoder
 from dbn.data.target import Target
-from dbn.finetune.network import Layer, Network
+from dbn.errors import DBNError
+from dbn.finetune.network import Layer, Mean, Network
+from dbn.learners.references.trees import Trees
 from dbn.rbm.couplings.dense import DENSE
 from dbn.store import files, weights
 from dbn.store.descriptions import DESCRIPTION, DenseDescription, PredictorDescription
 from dbn.tasks.base import Task, task_for
 
+_TAKEN_BY = {
+    "threshold": "That is for a choice between two classes",
+    "coverage": "That is for amounts, with nine or more held-out rows",
+}
+
 
 @dataclass(frozen=True)
 class Predictor:
+    """`network` is a `Network`, a `Mean` of them, or `Trees`. Only an arm's has `layer_names`."""
+
     encoder: Encoder
     target: Target
-    network: Network
+    network: Any
     layer_names: list[str]
 
     @property
@@ -30,42 +40,57 @@ class Predictor:
         return task_for(self.target, self.encoder)
 
     @property
-    def precise(self) -> Network:
-        return self.network.copy().double()
+    def precise(self) -> Any:
+        return copy.deepcopy(self.network).double()
 
-    def answer(self, raw: Any) -> dict[str, Any]:
-        return self.task.answer(self.precise, raw)
+    @property
+    def members(self) -> list[Network]:
+        return [module for module in self.network.modules() if isinstance(module, Network)]
+
+    def answer(self, raw: Any, **options: float | None) -> dict[str, Any]:
+        task, given = self.task, {k: v for k, v in options.items() if v is not None}
+        for name, value in given.items():
+            if name not in task.options():
+                raise DBNError(f"This model takes no {name}. {_TAKEN_BY[name]}, so leave it out.")
+            if not 0 <= value <= 1:
+                raise DBNError(f"{name} is {value}, but should be between 0 and 1.")
+        return task.answer(self.precise, raw, **given)
 
     def embed(self, raw: Any, depth: int) -> NDArray[np.float64]:
         task, network = self.task, self.precise
         return apply(lambda rows: task.features(network, rows, depth), self.encoder, raw)
 
     def save(self, folder: Path, estimator: dict[str, Any] | None = None) -> None:
-        tensors = self.network.tensors()
+        layers = [layer for member in self.members[:1] for layer in member.layers]
         description = PredictorDescription(
             encoder=self.encoder,
             estimator=estimator or {},
             target=self.target,
             layer_names=self.layer_names,
             layers=[
-                DenseDescription(outputs=len(tensors[f"{depth}.bias"]), units=layer.layout)
-                for depth, layer in enumerate(self.network.layers)
+                DenseDescription(outputs=len(x.get_parameter("0.bias")), units=x.layout)
+                for x in layers
             ],
+            members=len(self.members),
+            trees=getattr(self.network, "sizes", []),
         )
-        weights.save_model(folder, description, tensors)
+        weights.save_model(folder, description, self.network.tensors())
 
     @classmethod
     def load(cls, folder: Path) -> Self:
         stored = files.read_json(folder / DESCRIPTION, PredictorDescription)
-        sizes = [stored.encoder.width, *(layer.outputs for layer in stored.layers)]
-        layers = [
-            Layer(
-                DENSE.module(DENSE.zeros(inputs, layer.outputs), torch.zeros(layer.outputs)),
-                layer.units,
-            )
-            for inputs, layer in zip(sizes, stored.layers, strict=False)
-        ]
-        depth = len(stored.layer_names)
-        network = Network(layers[:depth], layers[depth:]).requires_grad_(False)
+        members = [_empty(stored) for _ in range(stored.members)]
+        network = (
+            Trees(*stored.trees) if stored.trees else Mean(members) if members[1:] else members[0]
+        )
         weights.load_into(network.tensors(), folder, stored)
         return cls(stored.encoder, stored.target, network, stored.layer_names)
+
+
+def _empty(stored: PredictorDescription) -> Network:
+    layers, inputs, depth = [], stored.encoder.width, len(stored.layer_names)
+    for layer in stored.layers:
+        module = DENSE.module(DENSE.zeros(inputs, layer.outputs), torch.zeros(layer.outputs))
+        layers.append(Layer(module, layer.units))
+        inputs = layer.outputs
+    return Network(layers[:depth], layers[depth:]).requires_grad_(False)

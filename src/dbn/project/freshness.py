@@ -27,6 +27,10 @@ def require_locked(paths: list[Path]) -> None:
             )
 
 
+def locked_stages() -> list[str]:
+    return list(_locked())
+
+
 def stage_of(model: Path) -> str | None:
     """The stage of this project whose output holds the model."""
     inside = model.resolve().is_relative_to

@@ -14,6 +14,7 @@ from ruamel.yaml.error import YAMLError
 from dbn import registry
 from dbn.data.readers import READERS
 from dbn.errors import DBNError, hint
+from dbn.metrics import METRICS
 from dbn.project.fingerprint import find_own
 from dbn.project.messages import explain
 from dbn.rbm.units import UNITS
@@ -36,7 +37,7 @@ from dbn.tasks import TASKS
 
 PARAMS, DATA = Path("params.yaml"), "data"
 _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,63}")
-_TAKEN = {"layers": [DATA], "arms": ["reference", "probe", "generate", "compare", "epoch"]}
+_TAKEN = {"layers": [DATA], "arms": ["reference", "probe", "generate", "compare", "epoch", "best"]}
 
 
 class DataParams(DataSettings):
@@ -84,8 +85,11 @@ class Params(RunSettings):
     def trials(self) -> Trials:
         given = self.data.labels if isinstance(self.data.labels, list) else [self.data.labels]
         ordered = sorted(set(given), key=lambda labels: math.inf if labels == "all" else labels)
-        seeds = [self.seed + n for n in range(self.finetune_for(next(iter(self.starts))).seeds)]
-        return Trials(labels=ordered, stratified=self.data.stratify_labels, seeds=seeds)
+        shared = self.finetune_for(next(iter(self.starts)))
+        seeds = [self.seed + n for n in range(shared.seeds)]
+        return Trials(
+            labels=ordered, stratified=self.data.stratify_labels, seeds=seeds, metric=shared.metric
+        )
 
     @property
     def up_down(self) -> bool:
@@ -184,12 +188,16 @@ def _check(params: Params) -> None:
             f"top: there is no layer {params.top!r}. Use one of {', '.join(params.layers)}."
         )
     arms, task = [params.finetune_for(arm) for arm in params.starts], params.task
-    for key in ("seeds", "self_training"):
+    for key in ("seeds", "self_training", "metric"):
         if len({getattr(arm, key) for arm in arms}) > 1:
             raise DBNError(f"arms: a fair comparison shares `{key}`. Set it under finetune only.")
     changed = {key for x in (params.data, *arms) for key in x.model_dump(exclude_defaults=True)}
     if unused := changed & (task.unused_keys if task else RATING_KEYS):
         raise DBNError(f"{min(unused)} has no use with task: {params.data.task}. Change one.")
+    if arms[0].metric not in (known := ["auto", *(task.metrics if task else METRICS)]):
+        raise DBNError(
+            f"finetune.metric: {arms[0].metric!r} is none of {', '.join(known)}. Use one."
+        )
     if task:
         task.check(params.data)
     used, may_have_classes = params.chain(params.top), not task or task.has_classes

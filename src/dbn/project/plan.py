@@ -107,7 +107,11 @@ def make_plans(params: Params) -> list[Plan]:
     own = {"needs_classes": keys, "up_down": list(used.values()) * params.up_down}
     add(ReferencePlan, "reference", ["prepare"], [], code_size=code_size, **own)
     add(ScoringPlan, "probe", on_top, units)
-    trials = params.trials.model_copy(update={"seeds": []}) if params.up_down else Trials()
+    trials = (
+        params.trials.model_copy(update={"seeds": [], "metric": "auto"})
+        if params.up_down
+        else Trials()
+    )
     own = {"generate": params.generate or None, "top_rbm": rbms[params.top], "trials": trials}
     add(GeneratePlan, "generate", on_top, units, **own)
     compared = ["prepare", *(f"finetune@{arm}" for arm in starts), "reference", "probe", "generate"]

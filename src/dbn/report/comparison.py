@@ -8,7 +8,8 @@ from pydantic import BaseModel
 
 from dbn.metrics import METRICS
 
-_SIDE_TITLES = {"r2": "R²", "recall_at_10": "recall@10"}
+_IN_THE_MAIN_TABLE = {"r2": "R²", "recall_at_10": "recall@10"}
+_TITLES = _IN_THE_MAIN_TABLE | {"coverage": "share within 90% intervals"}
 _OPPONENTS = {"random": "the same net with random weights", "random_relu": "a random ReLU net"}
 
 
@@ -51,6 +52,15 @@ class Budget(Scored):
     labels: int
 
 
+class Best(BaseModel):
+    """The stored model that validation prefers, and its test score with a 95% interval."""
+
+    name: str
+    path: str
+    test: Difference
+    advice: list[str] = []
+
+
 class Comparison(Scored):
     """`baseline` is the arm that gaps are measured from. An arm in `same_as` repeats another."""
 
@@ -64,11 +74,16 @@ class Comparison(Scored):
     baseline: str = "pretrained"
     starts: dict[str, str] = {}
     same_as: dict[str, str] = {}
+    best: Best | None = None
     by_labels: list[Budget] = []
 
     @property
     def shown(self) -> list[str]:
         return [arm for arm in self.arms if arm not in self.same_as]
+
+    @property
+    def rows(self) -> dict[str, Result]:
+        return {**{arm: self.arms[arm] for arm in self.shown}, **self.references}
 
     @property
     def metric_name(self) -> str:
@@ -88,6 +103,19 @@ class Comparison(Scored):
             return f"{100 * value:{sign}z.2f}"
         magnitude = math.floor(math.log10(self.arms[self.baseline].test.mean or 1))
         return f"{value:{sign}z.{max(0, 3 - magnitude)}f}"
+
+    def recommendation(self) -> list[str]:
+        if (best := self.best) is None:
+            return []
+        low, mean, high = (
+            self.figure(x) + "%" * self.is_share
+            for x in (best.test.low, best.test.mean, best.test.high)
+        )
+        return [
+            f"Use {best.name}, which did best on validation. Expected {self.metric_name} on new "
+            f"rows: {mean} (95%: {low} to {high}).",
+            *best.advice,
+        ]
 
     def verdicts(self) -> list[str]:
         sentences = [
@@ -134,15 +162,27 @@ class Comparison(Scored):
     def table(self) -> list[list[str]]:
         """A header, then a row for each arm and each reference model."""
         measure = self.metric_name + " (%)" * self.is_share
-        also = [f"Test {_SIDE_TITLES[key]}" for key in self.arms[self.baseline].test_also]
+        also = [key for key in self.arms[self.baseline].test_also if key in _IN_THE_MAIN_TABLE]
         header = ["Model", f"Validation {measure}", f"Test {measure}"]
-        rows = [[*header, *also, f"Gap to {self.baseline} [95%]"]]
-        for name, result in ({arm: self.arms[arm] for arm in self.shown} | self.references).items():
+        rows = [
+            [*header, *(f"Test {_TITLES[key]}" for key in also), f"Gap to {self.baseline} [95%]"]
+        ]
+        for name, result in self.rows.items():
             row = [name, self._scores(result.validation), self._scores(result.test)]
-            row += [f"{value:z.3f}" for value in result.test_also.values()]
+            row += [f"{result.test_also[key]:z.3f}" for key in also]
             gap = result.difference if isinstance(result, Reference) else self.differences.get(name)
             rows.append([*row, self._gap(gap) if gap else ""])
         return rows
+
+    def table_of_measures(self) -> list[list[str]]:
+        """A header, then every model's mean test figure under each further measure."""
+        keys = [key for key in self.arms[self.baseline].test_also if key not in _IN_THE_MAIN_TABLE]
+        titles = [_TITLES.get(key) or METRICS[key].title for key in keys]
+        rows = (
+            [name, *(f"{x.test_also.get(key, math.nan):z.4g}" for key in keys)]
+            for name, x in self.rows.items()
+        )
+        return [["Model", *titles], *rows] if keys else []
 
     def table_by_labels(self) -> list[list[str]]:
         """A header, then each arm's test figure for each number of labels."""

@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 
 from dbn.learners.problem import Problem
+from dbn.metrics import METRICS
 from dbn.models.belief import Belief
-from dbn.report.comparison import Budget, Comparison, Difference, Reference, Result, Scores
+from dbn.models.predictor import Predictor
+from dbn.report.comparison import Best, Budget, Comparison, Difference, Reference, Result, Scores
 from dbn.report.statistics import paired_interval
 from dbn.store import files
 from dbn.store.records import FINDINGS, SCORES, Run, read_record
@@ -16,7 +18,8 @@ from dbn.tasks.base import Task
 
 
 class Evidence:
-    """The first of `starts` is the baseline. `arms` leaves out those that repeat another."""
+    """The first of `starts` is the baseline. `arms` leaves out those that repeat another,
+    and `models` has the folder of each arm or reference that stored one."""
 
     def __init__(
         self, output_of: Callable[[str], Path], starts: dict[str, str], problem: Problem[Task]
@@ -29,6 +32,17 @@ class Evidence:
         first_with = {records[arm].content_hash: arm for arm in reversed(starts)}
         twins = {arm: first_with[record.content_hash] for arm, record in records.items()}
         self.arms = {arm: run for arm, run in self.every_arm.items() if twins[arm] == arm}
+
+        folders = {arm: output_of(f"finetune@{arm}") for arm in starts}
+        self.models = {arm: folders[arm] for arm in self.arms}
+        self.scores = {arm: files.read_rows(folder / SCORES) for arm, folder in folders.items()}
+        self.references: dict[str, Run] = {}
+        for stage in ("reference", "probe"):
+            scores = files.read_rows(output_of(stage) / SCORES)
+            for run, rows in zip(self.run(stage).children, scores, strict=True):
+                self.references[run.name], self.scores[run.name] = run, rows
+                if stored := run.params.get("model"):
+                    self.models[run.name] = output_of(stage) / stored
 
         tested = np.concatenate([fold.test for fold in self.problem.folds()])
         self.groups = self.problem.dataset.groups[tested]
@@ -45,6 +59,7 @@ class Evidence:
             baseline=next(iter(starts)),
             starts=starts,
             same_as={arm: twin for arm, twin in twins.items() if twin != arm},
+            best=self._best(scored[-1]),
             by_labels=scored if len(scored) > 1 else [],
             **{key: getattr(scored[-1], key) for key in ("arms", "differences", "references")},
         )
@@ -52,16 +67,24 @@ class Evidence:
     def run(self, stage: str) -> Run:
         return read_record(self.output_of(stage)).run
 
-    def findings(self, stage: str) -> dict[str, Any]:
-        with np.load(self.output_of(stage) / FINDINGS) as arrays:
+    def findings(self, folder: Path) -> dict[str, Any]:
+        with np.load(folder / FINDINGS) as arrays:
             return dict(arrays)
+
+    def _best(self, scored: Budget) -> Best:
+        """The earlier of two that tie. Test rows have no say in the choice."""
+        results = {**scored.arms, **scored.references}
+        name = min(self.models, key=lambda name: self.task.cost(results[name].validation.mean))
+        mean, low, high = paired_interval(self.scores[name][-1], self.groups)
+        advice = Predictor.load(folder := self.models[name]).task.advice(self.findings(folder))
+        test = Difference(
+            mean=mean, low=max(low, 0.0), high=min(high, METRICS[self.task.metric].most)
+        )
+        return Best(name=name, path=folder.as_posix(), test=test, advice=advice)
 
     def _scored(self, number: int, labels: int) -> Budget:
         """Every model under one budget, each paired with the baseline row by row."""
         metric = self.task.metric
-
-        def scores(stage: str) -> Any:
-            return files.read_rows(self.output_of(stage) / SCORES)
 
         def gap(theirs: Any) -> Difference:
             mean, low, high = paired_interval(theirs[number] - ours[number], self.groups)
@@ -78,14 +101,13 @@ class Evidence:
             return Result(validation=validation, test=test, test_also=also)
 
         baseline, *others = self.every_arm
-        ours = scores(f"finetune@{baseline}")
+        ours = self.scores[baseline]
         return Budget(
             labels=labels,
             arms={arm: result(run) for arm, run in self.every_arm.items()},
-            differences={arm: gap(scores(f"finetune@{arm}")) for arm in others},
+            differences={arm: gap(self.scores[arm]) for arm in others},
             references={
-                run.name: Reference(**dict(result(run)), difference=gap(rows))
-                for stage in ("reference", "probe")
-                for run, rows in zip(self.run(stage).children, scores(stage), strict=True)
+                name: Reference(**dict(result(run)), difference=gap(self.scores[name]))
+                for name, run in self.references.items()
             },
         )

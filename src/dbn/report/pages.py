@@ -30,21 +30,25 @@ def render(evidence: Evidence) -> dict[str, bytes]:
         charts["labels"] = plots.label_efficiency(comparison)
     if scores := evidence.run("probe").curves:
         charts["probes"] = plots.probes(scores, belief.layer_names, comparison)
-    findings = {arm: evidence.findings(f"finetune@{arm}") for arm in evidence.arms}
+    findings = {name: evidence.findings(folder) for name, folder in evidence.models.items()}
+    best = comparison.best.name if comparison.best else comparison.baseline
 
     def chart(name: str, image: Image.Image) -> Image.Image:
         return charts.setdefault(name, image)
 
-    content = evidence.task.section(findings, comparison.baseline) | {
+    content = evidence.task.section(findings, best) | {
         "comparison": comparison,
         "info": info,
         "arms": evidence.arms,
         "findings": findings,
+        "best": best,
+        "importance": sections.importance(findings[best]),
         "charts": charts,
         "features": sections.features(evidence),
-        "rebuilt": evidence.findings("probe"),
+        "rebuilt": evidence.findings(evidence.output_of("probe")),
         "warnings": [warning for layer in belief.layers for warning in layer.warnings],
-        "doubts": evidence.run("reference").warnings,
+        "doubts": evidence.run("reference").warnings
+        + [x for x in info.notes if x.startswith("Warning")],
         "generation": sections.generation(evidence),
         "reconstruction": partial(sections.reconstruction, evidence),
         "chart": chart,

@@ -85,6 +85,48 @@ def probes(scores: dict[str, list[float]], names: list[str], comparison: Compari
     return _render(figure)
 
 
+def probability_curves(models: dict[str, dict[str, Any]]) -> Image.Image:
+    figure, panels = _figure(3, height=3.6)
+    labels = {
+        "roc": ("ROC", "False positive rate", "Recall"),
+        "precision": ("Precision and recall", "Recall", "Precision"),
+        "calibration": ("Calibration", "Predicted probability", "Observed share"),
+    }
+    for axes, (key, (title, across, up)) in zip(panels, labels.items(), strict=True):
+        for (name, curves), colour in zip(models.items(), cycle(_COLOURS)):
+            if len(curves["calibration"][0]) > 1:  # a constant has no curve
+                style = ".-" if key == "calibration" else "-"
+                axes.plot(*curves[key], style, color=colour, label=name, lw=1.2)
+        if key != "precision":
+            axes.axline((0, 0), slope=1, color="grey", ls="--", lw=1)
+        axes.set(title=title, xlabel=across, ylabel=up, xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
+        axes.xaxis.set_major_locator(MaxNLocator(5))
+    if panels[0].get_legend_handles_labels()[0]:
+        panels[0].legend(frameon=False, fontsize=8, loc="lower right")
+    return _render(figure)
+
+
+def residuals(truth: Any, guess: Any) -> Image.Image:
+    figure, (left, middle, right) = _figure(3, height=3.4)
+    dots = {
+        "s": 6,
+        "alpha": min(0.8, 30 / len(truth) ** 0.6),
+        "linewidths": 0,
+        "color": _COLOURS[0],
+    }
+    left.scatter(guess, truth, **dots)
+    left.axline((guess[0], guess[0]), slope=1, color="grey", ls="--", lw=1)
+    left.set(xlabel="Predicted", ylabel="Actual")
+    middle.scatter(guess, truth - guess, **dots)
+    middle.axhline(0, color="grey", ls="--", lw=1)
+    middle.set(xlabel="Predicted", ylabel="Actual less predicted")
+    right.hist(truth - guess, 40, color=_COLOURS[0])
+    right.set(xlabel="Actual less predicted", ylabel="Rows")
+    for axes in (left, middle, right):
+        axes.xaxis.set_major_locator(MaxNLocator(5))
+    return _render(figure)
+
+
 def code_map(maps: dict[str, Any], classes: Any) -> Image.Image:
     """`classes` are class numbers, NaN where there is none."""
     figure, panels = _figure(len(maps), height=4.4)

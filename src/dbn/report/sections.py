@@ -13,6 +13,7 @@ from dbn.pictures import features_picture, rows_picture
 from dbn.report.evidence import Evidence
 from dbn.store import files
 
+_MOST_IMPORTANT = 20
 _UNITS_IN_A_TABLE, _INPUTS_IN_A_TABLE = 24, 40
 _TASTES_SHOWN, _ITEMS_OF_A_TASTE = 8, 10
 
@@ -39,6 +40,12 @@ def features(evidence: Evidence) -> list[dict[str, Any]]:
             layer["picture"] = features_picture(weights[:48], belief.encoder.image_shape)
         layers.append(layer)
     return layers
+
+
+def importance(found: dict[str, Any]) -> list[tuple[str, float]]:
+    """The columns that matter most, first."""
+    pairs = zip(found.get("columns", ()), found.get("importance", ()), strict=True)
+    return sorted(pairs, key=lambda pair: -pair[1])[:_MOST_IMPORTANT]
 
 
 def reconstruction(evidence: Evidence, name: str, rebuilt: Any) -> dict[str, Any]:

@@ -7,7 +7,8 @@ from dbn.report.comparison import Comparison
 
 def summary(comparison: Comparison) -> str:
     tables = _aligned(comparison.table_by_labels()) if comparison.by_labels else []
-    prose = [textwrap.fill(text, 100) for text in comparison.verdicts() + comparison.caveats()]
+    texts = [*comparison.verdicts(), *comparison.caveats(), "", *comparison.recommendation()]
+    prose = [textwrap.fill(text, 100) for text in texts]
     return "\n".join(["", *tables, *_aligned(comparison.table()), *prose, ""])
 
 

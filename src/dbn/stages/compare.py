@@ -1,5 +1,6 @@
 """Compare the arms, and write the reports."""
 
+import shutil
 from pathlib import Path
 
 from dbn.project.graph import output_of
@@ -10,6 +11,7 @@ from dbn.report.pages import render
 from dbn.report.terminal import summary
 from dbn.stages.inputs import problem_for
 from dbn.store.files import write_bytes
+from dbn.store.models import DESCRIPTION, WEIGHTS
 from dbn.store.records import Run
 
 REPORTS = Path("reports")
@@ -26,6 +28,10 @@ def run(stage: Stage, plan: ComparePlan) -> Run:
 
     comparison = evidence.comparison
     print(summary(comparison))
+    assert comparison.best is not None
+    (stage.out / "best").mkdir()
+    for name in (DESCRIPTION, WEIGHTS):
+        shutil.copyfile(Path(comparison.best.path, name), stage.out / "best" / name)
     metrics = {}
     for arm, result in comparison.arms.items():
         metrics[f"{arm}.validation_{comparison.metric}"] = result.validation.mean
@@ -36,4 +42,6 @@ def run(stage: Stage, plan: ComparePlan) -> Run:
         key: evidence.arms[comparison.baseline].params[key]
         for key in ("architecture", "parameters")
     }
-    return Run(name="compare", params=params, metrics=metrics, notes=comparison.verdicts())
+    notes = comparison.verdicts() + comparison.recommendation()
+    params["best"] = comparison.best.name
+    return Run(name="compare", params=params, metrics=metrics, notes=notes)

@@ -9,14 +9,14 @@ import numpy as np
 from dbn.finetune.starts import simplest
 from dbn.learners.arm import Arm
 from dbn.learners.evaluation import evaluate
-from dbn.models.predictor import Predictor
+from dbn.models.final import final_models, save_findings
 from dbn.pictures import features_picture
 from dbn.project.graph import output_of
 from dbn.project.plan import FinetunePlan
 from dbn.project.stage import Stage
 from dbn.stack.model import Stack, layouts
 from dbn.stages.inputs import belief_for, compute_for, problem_for
-from dbn.store.records import FINDINGS, RECORD, SCORES, Run, content_hash, read_record, record_key
+from dbn.store.records import RECORD, SCORES, Run, content_hash, read_record, record_key
 
 _RECIPE = "recipe.sha256"
 
@@ -36,22 +36,19 @@ def run(stage: Stage, plan: FinetunePlan) -> Run:
         return _copied(twin, stage.out, names)
 
     result = evaluate(plan.name, arm, problem)
-    best, seed = result.best, result.best.run.params["seed"]
-    network, fitted_task = best.fitted.network, best.task
-    if problem.dataset.info.folds > 1:
-        everything = problem.final_fit(seed)
-        network, fitted_task = arm.refit(everything, best.run.metrics), everything.task
+    models = final_models(result, arm, problem, list(plan.layers))
     stage.leave_ranks()
 
-    Predictor(task.encoder, fitted_task.target, network, list(plan.layers)).save(stage.out)
+    for folder, model in models.items():
+        model.save(stage.out / folder)
     np.save(stage.out / SCORES, result.scores)
-    np.savez_compressed(stage.out / FINDINGS, **result.notes, **task.findings(network, problem))
+    save_findings(result, network := models[""].network, problem, stage.out)
     weights = network.tensors()["0.weight"]
     features_picture(weights, task.encoder.image_shape).save(stage.out / "features.png")
     (stage.out / _RECIPE).write_text(recipe.hexdigest(), encoding="utf-8")
 
     sizes = [task.encoder.width, *(shape.hidden for shape in plan.layers.values())]
-    result.run.params |= params | names | {"best_seed": seed}
+    result.run.params |= params | names | {"best_seed": result.trials[0].seed}
     result.run.params["architecture"] = "-".join(map(str, sizes))
     result.run.params["parameters"] = sum(tensor.numel() for tensor in network.parameters())
     return result.run
@@ -69,8 +66,13 @@ def _made_by(recipe: str, own: Path) -> Path | None:
 def _copied(twin: Path, out: Path, names: dict[str, str]) -> Run:
     """Exactly what training would have given, so it does not matter which twin ran first."""
     print(f"{names['init']} is the same as {twin.name}, so it is not trained again.")
-    for path in set(twin.iterdir()) - {twin / RECORD}:
-        shutil.copyfile(path, out / path.name)
+    shutil.copytree(
+        twin,
+        out,
+        ignore=shutil.ignore_patterns(RECORD),
+        dirs_exist_ok=True,
+        copy_function=shutil.copyfile,
+    )
     result = read_record(twin).run
     for each in (result, *result.children):
         each.name = each.name.replace(twin.name, names["init"], 1)

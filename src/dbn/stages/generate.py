@@ -90,7 +90,8 @@ def _tune_up_down(
     def errors(moment: str) -> dict[str, float]:
         parts = {"validation": fold.validation, "test": fold.test}
         held = ((part, problem.examples(x, task).to(compute.device)) for part, x in parts.items())
-        return {f"{moment}_{part}_error": task.score(dbn.class_scores, x) for part, x in held}
+        outcomes = ((part, task.outcomes_of(dbn.class_probabilities, x)) for part, x in held)
+        return {f"{moment}_{part}_error": task.value(rows) for part, rows in outcomes}
 
     joint = plan.top_rbm.model_copy(update={"epochs": settings.joint_epochs})
     top = top_trainer(dbn, examples.inputs, examples.targets, joint, plan.seed, compute)

@@ -9,9 +9,9 @@ from dbn.compute.noise import Noise
 from dbn.finetune.network import Network, random_layers
 from dbn.finetune.objective import Model
 from dbn.learners.base import Fit
-from dbn.learners.evaluation import evaluate_all
 from dbn.learners.references.pca import pca
 from dbn.learners.references.supervised import linear
+from dbn.models.final import score_references
 from dbn.project.plan import ScoringPlan
 from dbn.project.stage import Stage
 from dbn.stack.model import Stack
@@ -40,7 +40,7 @@ def run(stage: Stage, plan: ScoringPlan) -> Run:
         name="probe",
         params={"labels": labels, "architecture": stack.architecture()},
         curves=_probes(fit, stack) if task.supervised else {},
-        children=evaluate_all(task.stack_references(stack), problem, stage.out),
+        children=score_references(task.stack_references(stack), problem, stage.out),
     )
 
 
@@ -49,7 +49,7 @@ def _probes(fit: Fit, stack: Stack) -> dict[str, list[float]]:
 
     def score(features: Model) -> float:
         own = replace(fit, train=fit.train.then(features), validation=fit.validation.then(features))
-        return own.validation_score(linear(own))
+        return linear(own).validation
 
     untrained = Network(random_layers(stack.layouts(), Noise(fit.seed, "body")), ()).copy()
     raw, depths = score(Stack().up), range(1, len(stack) + 1)

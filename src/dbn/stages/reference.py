@@ -5,8 +5,8 @@ import itertools
 import numpy as np
 
 from dbn.errors import DBNError
-from dbn.learners.evaluation import evaluate_all
 from dbn.learners.problem import Problem
+from dbn.models.final import score_references
 from dbn.project.plan import ReferencePlan
 from dbn.project.stage import Stage
 from dbn.rbm.model import RBM
@@ -21,7 +21,7 @@ def run(stage: Stage, plan: ReferencePlan) -> Run:
     if len(set(counts := list(map(problem.label_count, labels)))) < len(labels):
         raise DBNError(f"data.labels: on this data the budgets come to {counts}. Keep one of each.")
     _require_suited(plan, problem)
-    runs = evaluate_all(problem.task.references(problem, plan.code_size), problem, stage.out)
+    runs = score_references(problem.task.references(problem, plan.code_size), problem, stage.out)
     warnings = problem.task.warnings(plan.code_size) + _poor_draws(problem)
     return Run(name="reference", params={"labels": labels[-1]}, children=runs, warnings=warnings)
 

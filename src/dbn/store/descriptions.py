@@ -7,8 +7,8 @@ from pydantic import BaseModel
 
 from dbn.data.encoding.encoder import Encoder
 from dbn.data.target import Target
-
-DESCRIPTION, WEIGHTS = "model.json", "model.safetensors"
+from dbn.store.models import DESCRIPTION as DESCRIPTION
+from dbn.store.models import WEIGHTS as WEIGHTS
 
 StoredLayout = list[tuple[str, int]]
 
@@ -34,10 +34,14 @@ class DenseDescription(BaseModel):
 
 
 class PredictorDescription(Description):
+    """`members` nets of these `layers` are averaged; or else `trees` has the sizes of `Trees`."""
+
     kind: Literal["predictor"] = "predictor"
     target: Target
     layer_names: list[str]
     layers: list[DenseDescription]
+    members: int = 1
+    trees: list[int] = []
 
 
 class LayerInfo(BaseModel):

@@ -38,7 +38,7 @@ def read_record(folder: Path) -> Record:
 
 
 def content_hash(folder: Path) -> str:
-    return files.digest(sorted(set(folder.iterdir()) - {folder / RECORD}))
+    return files.digest(sorted(set(filter(Path.is_file, folder.rglob("*"))) - {folder / RECORD}))
 
 
 def record_key(folder: Path) -> str:

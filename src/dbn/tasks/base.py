@@ -2,7 +2,7 @@
 
 import re
 from abc import abstractmethod
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from torch import Tensor
 
@@ -28,6 +28,8 @@ from dbn.tasks import TASKS
 class Task(Objective):
     labels_are: ClassVar[LabelKind] = "unknown"
     unused_keys: ClassVar[frozenset[str]] = RATING_KEYS  # of `data` and `finetune`
+    metrics: ClassVar[tuple[str, ...]]  # the first is the default
+    ranked_by: str | None = None  # the column of `answer` that puts rows in order of interest
     format = "auto"  # the reader that it needs
     top_units = "auto"
     shows_reconstructions = True
@@ -35,6 +37,12 @@ class Task(Objective):
     def __init__(self, target: Target, encoder: Encoder) -> None:
         super().__init__()
         self.target, self.encoder = target, encoder
+        self.metric = self.metrics[0] if target.metric == "auto" else target.metric
+        if self.metric not in self.metrics:
+            raise DBNError(
+                f"finetune.metric: {self.metric} does not suit the task {target.task}. Use "
+                f"{', '.join(self.metrics)} or auto."
+            )
 
     @classmethod
     def check(cls, settings: DataSettings) -> None:
@@ -48,8 +56,6 @@ class Task(Objective):
     def prepare(cls, raw: RawData, source: Source) -> Dataset:
         from dbn.data.prepare import prepare  # pandas is slow to import
 
-        if cls.supervised and (raw.labels == UNLABELLED).all():
-            raise DBNError(f"data.task is {source.task}, but no row has a label. Set data.target.")
         return prepare(raw, source, cls.target_for)
 
     @classmethod
@@ -57,10 +63,8 @@ class Task(Objective):
         """The target, as the rows `train` show it, and some sentences about it."""
         raise NotImplementedError  # only a task with its own `prepare` does without
 
-    def references(self, problem: Problem[Any], code_size: int) -> dict[str, Learner]:
-        from dbn.learners.references import supervised
-
-        return supervised.references(self.encoder.width)
+    @abstractmethod
+    def references(self, problem: Problem[Any], code_size: int) -> dict[str, Learner]: ...
 
     def stack_references(self, stack: Stack) -> dict[str, Learner]:
         """Those that are made of the pretrained stack."""
@@ -69,19 +73,31 @@ class Task(Objective):
     def warnings(self, code_size: int) -> list[str]:
         return []
 
-    def findings(self, network: Network, problem: Problem[Any]) -> dict[str, Any]:
+    def findings(self, network: Any, problem: Problem[Any]) -> dict[str, Any]:
         """Arrays about an arm's model, which the task's template gets beside the row notes."""
         return {}
 
-    def section(self, findings: dict[str, Any], baseline: str) -> dict[str, Any]:
-        """The values for the task's template, from each arm's findings."""
+    def section(self, findings: dict[str, Any], best: str) -> dict[str, Any]:
+        """The values for the task's template, from the findings of each stored model."""
         return {}
 
     def features(self, network: Network, rows: Tensor, depth: int) -> Tensor:
         return network.features(rows, depth)
 
+    def in_own_units(self, network: Network, other: Self) -> Network:
+        """A net that was fitted under `other`, with outputs as this task reads them."""
+        return network
+
+    def advice(self, found: dict[str, Any]) -> list[str]:
+        """What the stored model's answers come to in practice, from its findings."""
+        return []
+
+    def options(self) -> dict[str, float]:
+        """The shares between 0 and 1 that `answer` takes as keywords, with their defaults."""
+        return {}
+
     @abstractmethod
-    def answer(self, network: Network, raw: Any) -> dict[str, Any]:
+    def answer(self, network: Any, raw: Any, **options: float) -> dict[str, Any]:
         """The columns that `dbn predict` writes and a served model returns."""
 
     @abstractmethod
@@ -94,7 +110,8 @@ def task_for(target: Target, encoder: Encoder) -> Task:
 
 
 def problem_of(dataset: Dataset, trials: Trials) -> Problem[Task]:
-    return Problem(dataset, task_for(dataset.info.target, dataset.info.encoder), trials)
+    target = dataset.info.target.model_copy(update={"metric": trials.metric})
+    return Problem(dataset, task_for(target, dataset.info.encoder), trials)
 
 
 def prepare_source(settings: DataSettings) -> Dataset:
@@ -118,11 +135,3 @@ def could_be_amounts(raw: RawData) -> bool:
         re.fullmatch(cells.NUMBER, label) and not re.match(cells.CODE, label)
         for label in distinct_labels(raw)
     )
-
-
-def require_variety(raw: RawData, train: Index) -> None:
-    if len(distinct_labels(raw, train)) < 2:
-        raise DBNError(
-            f"The target {raw.target_name!r} has fewer than two distinct values in the training "
-            "rows. Label more rows, or check data.target."
-        )

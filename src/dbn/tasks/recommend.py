@@ -14,7 +14,6 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from dbn.compute.noise import Noise
-from dbn.compute.rows import Rows
 from dbn.data.dataset import DataInfo, Dataset
 from dbn.data.encoding.apply import apply
 from dbn.data.encoding.encoder import LikesEncoder
@@ -23,7 +22,7 @@ from dbn.data.readers.base import Source
 from dbn.data.readers.ratings import LIKED, find_columns, histories
 from dbn.data.target import Target
 from dbn.errors import DBNError
-from dbn.finetune.network import Layer, Network, decoder
+from dbn.finetune.network import Layer, decoder
 from dbn.finetune.objective import Batch
 from dbn.learners.base import Learner, Reference
 from dbn.learners.problem import Problem
@@ -40,7 +39,7 @@ _OF_ROWS = "drop categorical group units binarize image_size colour folds advers
 
 
 class Recommend(Task):
-    metric, format, shows_reconstructions = "ndcg_at_10", "ratings", False
+    metrics, format, shows_reconstructions = ("ndcg_at_10",), "ratings", False
     unused_keys = frozenset(_OF_ROWS.split())
     encoder: LikesEncoder
 
@@ -102,34 +101,26 @@ class Recommend(Task):
         candidates = outputs.masked_fill(targets < 0, _RULED_OUT)
         return cross_entropy(candidates, targets.clamp(min=0), reduction="none")
 
-    def row_losses(self, predictions: Tensor, targets: Tensor) -> Tensor:
-        hits, likes = _hits(predictions, targets)
-        discount = 1 / torch.arange(2, hits.shape[1] + 2, device=hits.device).log2()
-        return 1 - hits @ discount / discount.cumsum(0)[likes.clamp(max=len(discount)) - 1]
-
-    def row_scores(self, losses: Tensor, targets: Rows) -> Tensor:
-        return 1 - losses
-
-    def row_notes(self, predictions: Tensor, targets: Tensor) -> dict[str, Tensor]:
-        hits, likes = _hits(predictions, targets)
-        return {"recall": hits.sum(1) / likes}
-
-    def side_scores(self, losses: Tensor, notes: dict[str, Tensor]) -> dict[str, float]:
-        return {"recall_at_10": float(notes["recall"].double().mean())}
+    def outcomes(self, predictions: Tensor, targets: Tensor) -> dict[str, Tensor]:
+        ranked = predictions.masked_fill(targets < 0, -torch.inf).topk(RECOMMENDED)
+        hits, likes = targets.gather(1, ranked.indices).clamp(min=0), (targets > 0).sum(1)
+        discount = 1 / torch.arange(2, RECOMMENDED + 2, device=hits.device).log2()
+        ideal = discount.cumsum(0)[likes.clamp(max=RECOMMENDED) - 1]
+        return {"ndcg_at_10": hits @ discount / ideal, "recall_at_10": hits.sum(1) / likes}
 
     def references(self, problem: Problem[Any], code_size: int) -> dict[str, Learner]:
         return recommenders.references(self.encoder.width)
 
     def stack_references(self, stack: Stack) -> dict[str, Learner]:
         rbm = stack.layers[0]
-        alone = Reference(lambda _: lambda rows: rbm.visible_field(rbm.hidden_mean(rows)))
+        alone = Reference(lambda fit: fit.fitted(lambda x: rbm.visible_field(rbm.hidden_mean(x))))
         return {"first RBM alone": alone}
 
-    def answer(self, network: Network, raw: Any) -> dict[str, Any]:
+    def answer(self, network: Any, raw: Any, **options: float) -> dict[str, Any]:
         places = zip(*self.best_items(network, raw, RECOMMENDED), strict=True)
         return {f"item_{place}": list(items) for place, items in enumerate(places, start=1)}
 
-    def best_items(self, network: Network, users: Any, count: int) -> Iterator[list[str]]:
+    def best_items(self, network: Any, users: Any, count: int) -> Iterator[list[str]]:
         """For each user the best items not yet seen, padded with "" if too few are left."""
         for rows in chunks(users):
             scores = np.where(rows == 0, apply(network, self.encoder, rows), -np.inf)
@@ -139,12 +130,6 @@ class Recommend(Task):
 
     def export(self, graph: Any, outputs: str, code: str) -> None:
         graph.output("scores", outputs, np.float32, self.encoder.width)
-
-
-def _hits(predictions: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
-    """Which of the top places hold a like, and how many likes there were to find."""
-    ranked = predictions.masked_fill(targets < 0, -torch.inf).topk(RECOMMENDED)
-    return targets.gather(1, ranked.indices).clamp(min=0), (targets > 0).sum(1)
 
 
 def _divide(likes: Any, settings: DataSettings) -> list[Any]:

@@ -12,7 +12,7 @@ from dbn.data.encoding.encoder import Encoder
 from dbn.data.raw import UNLABELLED, RawData
 from dbn.data.target import Target
 from dbn.finetune.network import Layer, Network, decoder
-from dbn.finetune.objective import Examples
+from dbn.finetune.objective import Examples, Model
 from dbn.learners.base import Learner, Reference
 from dbn.learners.problem import Problem
 from dbn.rbm.units.base import Layout
@@ -24,7 +24,8 @@ _MOST_COLOURS = 20
 
 
 class Reconstruct(Task):
-    metric, top_units = "squared_error", "gaussian"  # the code is linear
+    metrics, ranked_by = ("squared_error",), "squared_error"
+    top_units = "gaussian"  # the code is linear
 
     def __init__(self, target: Target, encoder: Encoder) -> None:
         super().__init__(target, encoder)
@@ -63,16 +64,16 @@ class Reconstruct(Task):
     def predict(self, outputs: Tensor) -> Tensor:
         return self.units.mean(outputs)
 
-    def row_losses(self, predictions: Tensor, targets: Tensor) -> Tensor:
-        return (predictions - targets).square().sum(-1)
+    def outcomes(self, predictions: Tensor, targets: Tensor) -> dict[str, Tensor]:
+        return {"squared_error": (predictions - targets).square().sum(-1)}
 
     def references(self, problem: Problem[Any], code_size: int) -> dict[str, Learner]:
-        from dbn.learners.references import pca, supervised
+        from dbn.learners.references import pca
 
         size = min(code_size, self.outputs, problem.dataset.info.counts[0])
         return {
-            "constant guess": Reference(supervised.constant),
-            f"PCA, {size} components": Reference(lambda fit: pca.pca(fit.inputs, size)),
+            "constant guess": Reference(lambda fit: fit.fitted(_constant(fit.inputs.mean(0)))),
+            f"PCA, {size} components": Reference(lambda fit: fit.fitted(pca.pca(fit.inputs, size))),
         }
 
     def warnings(self, code_size: int) -> list[str]:
@@ -95,8 +96,8 @@ class Reconstruct(Task):
     def features(self, network: Network, rows: Tensor, depth: int) -> Tensor:
         return network.code(rows) if depth == len(network.body) else network.features(rows, depth)
 
-    def answer(self, network: Network, raw: Any) -> dict[str, Any]:
-        errors = apply(lambda x: self.row_losses(self.predict(network(x)), x), self.encoder, raw)
+    def answer(self, network: Any, raw: Any, **options: float) -> dict[str, Any]:
+        errors = apply(lambda x: (self.predict(network(x)) - x).square().sum(1), self.encoder, raw)
         codes = apply(network.code, self.encoder, raw)
         return {"squared_error": errors} | {f"code_{n}": code for n, code in enumerate(codes.T)}
 
@@ -104,3 +105,7 @@ class Reconstruct(Task):
         graph.output("code", code, np.float32, graph.widths[code])
         rebuilt = graph.means(outputs, self.encoder.layout)
         graph.output("reconstruction", rebuilt, np.float32, self.outputs)
+
+
+def _constant(row: Tensor) -> Model:
+    return lambda rows: row.expand(len(rows), -1)

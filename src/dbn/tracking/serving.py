@@ -15,7 +15,7 @@ import pandas as pd
 from mlflow import MlflowClient, pyfunc
 from mlflow.entities import LoggedModelOutput
 from mlflow.models import ModelSignature
-from mlflow.types import ColSpec, Schema
+from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
 from mlflow.types.schema import AnyType
 
 from dbn.data.encoding.encoder import LikesEncoder, TableEncoder
@@ -32,7 +32,12 @@ _NEEDED_TO_SERVE = "mlflow numpy pandas pyarrow pydantic safetensors scipy torch
 def save_model(folder: Path, packed: Path, with_code: bool = True) -> None:
     """It carries this package's code, so serving it needs only its listed requirements."""
     served = _Served(folder)
-    kinds = {kind for layer in served.predictor.network.layers for kind, _ in layer.layout or ()}
+    kinds = {
+        kind
+        for net in served.predictor.members
+        for layer in net.layers
+        for kind, _ in layer.layout or ()
+    }
     modules = ["dbn", *sorted({re.split("[.:]", kind)[0] for kind in kinds if ":" in kind})]
     # MLflow asks for an input example, which would copy a user's row into the store.
     with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):
@@ -51,14 +56,15 @@ def save_model(folder: Path, packed: Path, with_code: bool = True) -> None:
         )
 
 
-def log_model(client: MlflowClient, run_id: str, folder: Path) -> None:
+def log_model(client: MlflowClient, run_id: str, folder: Path, name: str) -> str:
     with tempfile.TemporaryDirectory() as scratch:
         save_model(folder, packed := Path(scratch, "model"))
         experiment = client.get_run(run_id).info.experiment_id
-        model = client.create_logged_model(experiment, "model", source_run_id=run_id).model_id
+        model = client.create_logged_model(experiment, name, source_run_id=run_id).model_id
         client.log_model_artifacts(model, str(packed))
         client.finalize_logged_model(model, "READY")
         client.log_outputs(run_id, [LoggedModelOutput(model, step=0)])
+    return str(model)
 
 
 def _source_of(module: str) -> str:
@@ -76,7 +82,9 @@ def _signature(served: "_Served") -> ModelSignature:
         blank = np.zeros((1, *encoder.shape))
     answer = served.predict(blank).dtypes.items()
     outputs = [ColSpec("double" if kind.kind == "f" else "string", name) for name, kind in answer]
-    return ModelSignature(inputs, Schema(list(outputs)))
+    params = [ParamSpec(name, "double", x) for name, x in served.predictor.task.options().items()]
+    options: Any = ParamSchema(params) if params else None
+    return ModelSignature(inputs, Schema(list(outputs)), options)
 
 
 class _Served:
@@ -94,7 +102,7 @@ class _Served:
         if not isinstance(encoder := self.predictor.encoder, LikesEncoder | TableEncoder):
             model_input = np.asarray(model_input)
         if not isinstance(encoder, LikesEncoder):
-            return pd.DataFrame(self.predictor.answer(model_input))
+            return pd.DataFrame(self.predictor.answer(model_input, **(params or {})))
         users = ratings.histories(ratings.marks(model_input, encoder.columns, []), encoder.items)
         return pd.DataFrame(users.names | self.predictor.answer(users.features))
 

@@ -15,8 +15,10 @@ from typing import TYPE_CHECKING
 from filelock import FileLock
 
 from dbn import console
+from dbn.store.models import stored_models
 from dbn.store.records import RECORD, Run, read_record, record_key
 from dbn.tracking import database
+from dbn.tracking.registry import register, registered
 from dbn.tracking.runs import finished_run, remove_interrupted
 
 if TYPE_CHECKING:
@@ -28,10 +30,11 @@ _LONGEST_CAUSE = 1200
 
 @dataclass
 class Tracked:
-    """The experiment, and the run of each stage."""
+    """The experiment, the run of each stage, and the best model's address in the registry."""
 
     experiment: str
     runs: dict[str, str] = field(default_factory=dict)
+    best: str | None = None
 
 
 def track(
@@ -53,6 +56,8 @@ def track(
             sync = _Sync(client, Tracked(experiment), output_of, _git_commit(root), workspaces[0])
             for stage in stages:
                 sync.stage(stage, began)
+            if compared := sync.tracked.runs.get("compare"):
+                sync.tracked.best = registered(client, compared)
             return sync.tracked
     except Exception as error:  # MLflow passes on whatever its database or HTTP stack raises
         console.warn(
@@ -116,11 +121,16 @@ class _Sync:
         for path in sorted(folder.iterdir()):
             if path.suffix in _ARTIFACT_SUFFIXES:
                 self.client.log_artifact(run_id, str(path))
-        if record.stage.startswith("finetune@"):
+        models = {}
+        for name, stored in stored_models(record.stage, folder).items():
             from dbn.tracking.serving import log_model
 
-            log_model(self.client, run_id, folder)
+            models[name] = log_model(
+                self.client, run_id, stored, "model" if stored == folder else stored.name
+            )
         self.client.set_terminated(run_id)
+        for name, model in models.items():
+            register(self.client, self.tracked.experiment, name, model, run_id)
         return run_id
 
     def _log_run(self, run: Run, tags: dict[str, str], began: float | None) -> str:

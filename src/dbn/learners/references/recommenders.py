@@ -7,8 +7,7 @@ import numpy as np
 import torch
 from scipy.sparse import csr_array, vstack
 
-from dbn.finetune.objective import Model
-from dbn.learners.base import Fit, Learner, Reference
+from dbn.learners.base import Fit, Fitted, Learner, Reference
 
 MOST_ITEMS_FOR_EASE = 10_000
 _NEIGHBOURS = (25, 100, 400)
@@ -22,12 +21,12 @@ def references(items: int) -> dict[str, Learner]:
     return {name: Reference(fitter) for name, fitter in fitters.items()}
 
 
-def popularity(fit: Fit) -> Model:
+def popularity(fit: Fit) -> Fitted:
     likes = torch.from_numpy(_likes(fit).sum(0))
-    return lambda rows: likes.expand(len(rows), -1)
+    return fit.fitted(lambda rows: likes.expand(len(rows), -1))
 
 
-def item_neighbours(fit: Fit) -> Model:
+def item_neighbours(fit: Fit) -> Fitted:
     """Each liked item votes for the items most similar to it, by the cosine of their users."""
     likes = _likes(fit)
     unit = csr_array(likes / np.sqrt(likes.sum(0).clip(min=1)))
@@ -40,22 +39,24 @@ def item_neighbours(fit: Fit) -> Model:
             nearest = cosines.topk(min(count, items))
             yield csr_array(cosines.zero_().scatter_(1, nearest.indices, nearest.values).numpy())
 
-    def fitted(count: int) -> Model:
+    def fitted(count: int) -> Fitted:
         votes = vstack(list(most_similar(count)))
-        return lambda rows: torch.from_numpy((csr_array(rows.numpy()) @ votes).toarray())
+        return fit.fitted(
+            lambda rows: torch.from_numpy((csr_array(rows.numpy()) @ votes).toarray())
+        )
 
     return fit.best_before_worse(map(fitted, _NEIGHBOURS))
 
 
-def ease(fit: Fit) -> Model:
+def ease(fit: Fit) -> Fitted:
     """Ridge regression of each item on all the others, in closed form (Steck, 2019)."""
     likes = _likes(fit)
     together = torch.from_numpy((likes.T @ likes).toarray())
 
-    def fitted(penalty: float) -> Model:
+    def fitted(penalty: float) -> Fitted:
         precision = together.diagonal_scatter(together.diagonal() + penalty).inverse()
         weights = precision.div_(-precision.diagonal()).fill_diagonal_(0)
-        return lambda rows: rows @ weights
+        return fit.fitted(lambda rows: rows @ weights)
 
     return fit.best_before_worse(map(fitted, _EASE_PENALTIES))
 

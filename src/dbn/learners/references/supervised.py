@@ -1,7 +1,9 @@
-"""A constant guess, a linear model and gradient boosting, for classes and for amounts."""
+"""A constant guess, a linear model and gradient boosting, for classes and for amounts.
+
+Like a net, each gives outputs that the task turns into predictions, and can be stored.
+"""
 
 import warnings
-from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -11,74 +13,120 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from threadpoolctl import threadpool_limits
 from torch import Tensor
 
-from dbn.finetune.objective import Model
-from dbn.learners.base import Fit, Learner, Reference
+from dbn.finetune.network import Layer, Network
+from dbn.learners.base import Fit, Fitted, Learner, Reference
 from dbn.learners.references.pca import principal_components
+from dbn.learners.references.trees import Trees, projected
+from dbn.rbm.couplings.dense import DENSE
 
 _PENALTIES = (1000.0, 100.0, 10.0, 1.0, 0.1)
 _WIDEST_FOR_BOOSTING = 200
 _COMPONENTS_FOR_BOOSTING = 40
-_BOOSTING = {"max_iter": 300, "max_bins": 64, "l2_regularization": 1.0, "max_features": 0.5}
+_BOOSTING = {"max_bins": 64, "l2_regularization": 1.0, "max_features": 0.5, "random_state": 0}
+_MOST_TREES = 300
+_UNSEEN = -30.0  # the output for a class without training rows
 
 
 def references(width: int) -> dict[str, Learner]:
     reduced = f" on {_COMPONENTS_FOR_BOOSTING} components" * (width > _WIDEST_FOR_BOOSTING)
     return {
-        "constant guess": Reference(constant),
-        "linear model": Reference(linear),
-        f"gradient boosting{reduced}": Reference(boosting),
+        "constant guess": Reference(constant, "constant"),
+        "linear model": Reference(linear, "linear"),
+        f"gradient boosting{reduced}": Reference(boosting, "boosting"),
     }
 
 
-def constant(fit: Fit) -> Model:
-    guess = _as_predictions(fit, fit.targets).mean(0)
-    return lambda rows: guess.expand(len(rows), -1)
+def constant(fit: Fit) -> Fitted:
+    bias = fit.targets[:, :1].mean(0)
+    if fit.task.has_classes:
+        counts = fit.targets[:, 0].long().bincount(minlength=fit.task.outputs)
+        weights = 1 if fit.task.class_weights is None else fit.task.class_weights
+        bias = (counts * weights).log().clamp(min=_UNSEEN)
+    return _affine(fit, torch.zeros(len(bias), fit.inputs.shape[1]), bias, {})
 
 
-def linear(fit: Fit) -> Model:
+def linear(fit: Fit) -> Fitted:
     """Logistic or ridge regression. The penalty is relaxed until validation gets worse."""
+    if len(fit.targets.unique()) < 2:
+        return constant(fit)
     centre = fit.inputs.mean(0)
     spread = fit.inputs.var(0, correction=0).mean().sqrt().clamp(min=1e-9)
 
-    def fitted(penalty: float) -> Model:
-        logistic = LogisticRegression(C=1 / penalty, tol=1e-3)
+    def fitted(penalty: float) -> Fitted:
+        logistic = LogisticRegression(C=1 / penalty, tol=1e-3, class_weight=_class_weight(fit))
         estimator = logistic if fit.task.has_classes else Ridge(penalty)
         # numpy's, scipy's and torch's thread pools would only fight over the cores.
         with (
             threadpool_limits(1),
             warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
         ):
-            return _fitted(fit, estimator, lambda rows: ((rows - centre) / spread).numpy())
+            estimator.fit(((fit.inputs - centre) / spread).numpy(), fit.targets[:, 0].numpy())
+        (bias, outputs), weight = _outputs(fit), torch.zeros(fit.task.outputs, len(centre))
+        weight[outputs] = torch.tensor(estimator.coef_).float() / spread
+        bias[outputs] = torch.tensor(estimator.intercept_).float() - weight[outputs] @ centre
+        return _affine(fit, weight, bias, {"best_penalty": penalty})
 
-    return fit.best_before_worse(map(fitted, _PENALTIES))
+    penalties = [fit.choices["best_penalty"]] if "best_penalty" in fit.choices else _PENALTIES
+    return fit.best_before_worse(map(fitted, penalties))
 
 
-def boosting(fit: Fit) -> Model:
+def boosting(fit: Fit) -> Fitted:
     """Stops early on the validation rows. Wide rows are first cut to principal components."""
-    prepare: Callable[[Tensor], Any] = Tensor.numpy
-    if fit.inputs.shape[1] > _WIDEST_FOR_BOOSTING:
-        project = principal_components(fit.inputs, _COMPONENTS_FOR_BOOSTING).transform
-        prepare = lambda rows: project(rows.numpy())  # noqa: E731
-    inputs, targets = next(fit.validation.spread(fit.limit).in_order(fit.limit))
-    kind, seen = HistGradientBoostingRegressor, torch.ones(len(inputs), dtype=torch.bool)
-    if fit.task.has_classes:
-        kind, seen = HistGradientBoostingClassifier, torch.isin(targets[:, 0], fit.targets)
-    leaf = min(20, max(2, len(fit.inputs) // 50))
-    stops = bool(seen.any())
-    estimator = kind(min_samples_leaf=leaf, early_stopping=stops, random_state=0, **_BOOSTING)
-    held = {"X_val": prepare(inputs[seen]), "y_val": targets[seen, 0].numpy()} if stops else {}
-    return _fitted(fit, estimator, prepare, **held)
-
-
-def _fitted(fit: Fit, estimator: Any, prepare: Callable[[Tensor], Any], **held: Any) -> Model:
-    """A scikit-learn estimator, answering as the task's nets do."""
     if len(fit.targets.unique()) < 2:
         return constant(fit)
-    if fit.task.class_weights is not None:
-        estimator.set_params(class_weight="balanced")
-    estimator.fit(prepare(fit.inputs), fit.targets[:, 0].numpy(), **held)
-    return lambda x: _as_predictions(fit, torch.from_numpy(estimator.predict(prepare(x)))[:, None])
+    width, classifies = fit.inputs.shape[1], fit.task.has_classes
+    projection, shift = torch.zeros(width, 0), torch.zeros(0)
+    if width > _WIDEST_FOR_BOOSTING:
+        pca = principal_components(fit.inputs, _COMPONENTS_FOR_BOOSTING)
+        projection = torch.from_numpy(pca.components_.T).double()
+        shift = -torch.from_numpy(pca.mean_).double() @ projection
+
+    def prepared(rows: Tensor) -> Any:
+        return projected(rows, projection, shift).numpy()
+
+    held = {}
+    for inputs, targets in fit.validation.spread(fit.limit).in_order(fit.limit):
+        seen = torch.isin(targets[:, 0], fit.targets) | (not classifies)
+        held = (
+            {"X_val": prepared(inputs[seen]), "y_val": targets[seen, 0].numpy()}
+            if seen.any()
+            else {}
+        )
+    estimator = HistGradientBoostingRegressor()
+    if classifies:
+        estimator = HistGradientBoostingClassifier(class_weight=_class_weight(fit))
+    leaf, trees = min(20, max(2, len(fit.inputs) // 50)), fit.choices.get("best_trees", _MOST_TREES)
+    estimator.set_params(min_samples_leaf=leaf, max_iter=int(trees), early_stopping=bool(held))
+    estimator.set_params(**_BOOSTING).fit(prepared(fit.inputs), fit.targets[:, 0].numpy(), **held)
+    baseline, outputs = _outputs(fit)
+
+    def model(rows: Tensor) -> Tensor:
+        """The stored trees' answers, by scikit-learn's faster code."""
+        score = estimator.decision_function if classifies else estimator.predict
+        scores = baseline.repeat(len(rows), 1)
+        scores[:, outputs] = torch.from_numpy(score(prepared(rows))).float().view(len(rows), -1)
+        return fit.task.predict(scores)
+
+    stored = Trees.of(estimator, projection, shift, baseline, outputs)
+    return fit.fitted(model, choices={"best_trees": estimator.n_iter_}, network=stored)
 
 
-def _as_predictions(fit: Fit, answers: Tensor) -> Tensor:
-    return (answers == torch.arange(fit.task.outputs) if fit.task.has_classes else answers).float()
+def _class_weight(fit: Fit) -> str | None:
+    return None if fit.task.class_weights is None else "balanced"
+
+
+def _outputs(fit: Fit) -> tuple[Tensor, list[int]]:
+    """The outputs that a scikit-learn estimator has no score for, and where its scores go."""
+    if not fit.task.has_classes:
+        return torch.zeros(1), [0]
+    classes, outputs = (
+        fit.targets.unique().long().tolist(),
+        torch.full((fit.task.outputs,), _UNSEEN),
+    )
+    outputs[classes] = 0
+    return outputs, classes[1:] if len(classes) == 2 else classes
+
+
+def _affine(fit: Fit, weight: Tensor, bias: Tensor, choices: dict[str, float]) -> Fitted:
+    network = Network([], [Layer(DENSE.module(weight, bias), None)]).requires_grad_(False)
+    return fit.fitted(fit.task.model(network), choices=choices, network=network)

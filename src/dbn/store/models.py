@@ -1,0 +1,12 @@
+"""Where the models that predict are stored, and the names that they go by."""
+
+from pathlib import Path
+
+DESCRIPTION, WEIGHTS = "model.json", "model.safetensors"
+
+
+def stored_models(stage: str, folder: Path) -> dict[str, Path]:
+    """An arm's are `ARM` and `ARM-mean`. Another stage's are its subfolders, by their own names."""
+    arm = stage.partition("@")[2] if stage.startswith("finetune@") else ""
+    inner = sorted(path.parent for path in folder.glob(f"*/{DESCRIPTION}"))
+    return ({arm: folder} if arm else {}) | {f"{arm}-" * bool(arm) + x.name: x for x in inner}
