@@ -10,6 +10,7 @@ import time
 import urllib.request
 
 import numpy as np
+import warm
 import yaml
 from oracles import patterns
 
@@ -26,17 +27,20 @@ SMALL = {
 
 
 class Project:
-    def __init__(self, root, tracking=False):
+    def __init__(self, root, tracking=False, cold=False):
+        """A `cold` project starts each stage as a plain process."""
         self.root = root
         self.environment = {} if tracking else {"DBN_TRACKING": "off"}
+        if not cold:
+            self.environment["PATH"] = f"{warm.commands()}{os.pathsep}{os.environ['PATH']}"
 
     @classmethod
-    def create(cls, root, tracking=False, **params):
+    def create(cls, root, tracking=False, cold=False, **params):
         lay_out(root, None)
         pixels, which = patterns(200, 24, flip=0.2)
         np.savez(root / "data/bars.npz", images=pixels.reshape(-1, 8, 3), labels=which)
         (root / "params.yaml").write_text(yaml.safe_dump(SMALL | params, sort_keys=False))
-        project = cls(root, tracking)
+        project = cls(root, tracking, cold)
         project.run("git config user.name tests && git config user.email tests@example.invalid")
         return project
 

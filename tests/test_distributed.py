@@ -18,6 +18,7 @@ def test_the_averaged_update_equals_one_processes():
 def team(tmp_path_factory):
     project = Project.create(
         tmp_path_factory.mktemp("team"),
+        cold=True,
         rbm={"epochs": 120, "algorithm": "pcd", "batch_size": 46},
         layers={"rbm1": {"hidden": 12, "input": "data"}},
         top="rbm1",

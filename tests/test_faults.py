@@ -62,7 +62,7 @@ def test_diverging_backprop_stops():
 def slow(tmp_path_factory):
     """A project whose first layer trains for long enough to be interrupted, and its result."""
     project = Project.create(
-        tmp_path_factory.mktemp("slow"), rbm={"epochs": 400, "algorithm": "pcd"}
+        tmp_path_factory.mktemp("slow"), rbm={"epochs": 400, "algorithm": "pcd"}, cold=True
     )
     project.repro("pretrain@rbm1")
     return project, project.outputs()
@@ -171,7 +171,7 @@ def test_a_gpu_model_draws_its_noise_there_and_loads_on_a_cpu(tmp_path):
 )
 def test_sizes_that_cannot_fit_get_one_message_under_a_memory_cap(tmp_path, hidden, message):
     layers = {"rbm1": {"hidden": hidden, "input": "data"}}
-    project = Project.create(tmp_path, layers=layers, top="rbm1")
+    project = Project.create(tmp_path, layers=layers, top="rbm1", cold=True)
     np.savez(tmp_path / "data/bars.npz", x=patterns(50, 2400)[0])
     output = project.run("ulimit -d 1500000; dvc repro pretrain@rbm1", fails=True)
     assert message in output and "Traceback" not in output

@@ -30,7 +30,8 @@ def test_init_overwrites_nothing(tmp_path):
 
 
 def test_the_wheel_runs_an_autoencoder_outside_the_checkout(tmp_path):
-    outside, pip = Project(tmp_path), f"{sys.executable} -m pip --quiet --disable-pip-version-check"
+    outside = Project(tmp_path, cold=True)
+    pip = f"{sys.executable} -m pip --quiet --disable-pip-version-check"
     outside.run(f"{pip} wheel --no-deps --no-index --no-build-isolation '{REPOSITORY}'")
     outside.run(f"{pip} install --no-deps --no-index --target site *.whl")
     outside.environment["PYTHONPATH"] = str(tmp_path / "site")

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from samples import task_named
 from scipy.special import expit, log_softmax, softmax
 from sklearn import metrics
+from sklearn.calibration import calibration_curve
 
 from dbn.tasks.calibration import best_f1_threshold
 
@@ -124,3 +125,13 @@ def test_conformal_intervals_keep_their_promise_with_few_rows(held):
         covered.append(float((noise[held:].abs() <= radius).double().mean()))
     assert np.mean(covered) == pytest.approx(np.ceil(0.9 * (held + 1)) / (held + 1), abs=0.01)
     assert task.calibrated(noise[:8], noise[:8]).options() == {}
+
+
+def test_the_calibration_error_is_the_weighted_gap_of_scikit_learns_curve():
+    rows = outcomes(2)
+    rows["chances"] = softmax(np.random.default_rng(0).normal(size=(300, 2)), axis=1)
+    observed, promised = calibration_curve(rows["truth"], rows["chances"][:, 1], n_bins=10)
+    counts = np.histogram(rows["chances"][:, 1], 10, (0, 1))[0]
+    expected = np.average(np.abs(observed - promised), weights=counts[counts > 0])
+    ours = task_named("classify", 2).side_scores(tensors(rows))["calibration_error"]
+    assert ours == pytest.approx(expected)

@@ -188,8 +188,7 @@ def repinned(tmp_path_factory):
     path = project.root / "requirements.txt"
     pin = f"dbn-pipeline=={dbn.__version__}"
     path.write_text(re.sub(r"(?m)^dbn-pipeline==\S+", pin, path.read_text()))
-    project.ran = Project(project.root).repro()  # one sync for all stages is quicker
-    project.run("dbn summary")
+    project.ran = project.repro()
     return project
 
 

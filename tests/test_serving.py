@@ -55,6 +55,10 @@ def test_a_table_gets_the_same_answers_however_it_is_sent(serve, tmp_path):
         model.predict(TABLE.convert_dtypes()),
     ):
         pd.testing.assert_frame_equal(answer, expected, atol=1e-9)
+    eager = model.predict(TABLE, params={"threshold": 0.0})
+    assert eager.prediction.nunique() == 1 and eager.iloc[:, 1:].equals(
+        model.predict(TABLE).iloc[:, 1:]
+    )
     with pytest.raises(MlflowException, match="The request, row 3"):
         ask(model, 'age,spend,plan,paperless\n1,2,7,no\n1,2,7,"no\n1,2,7,no\n')
 

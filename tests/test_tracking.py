@@ -26,12 +26,13 @@ def project(tmp_path_factory):
     home = Project(tmp_path_factory.mktemp("tracked"), tracking=True)
     table = customers(300, classes=CLASSES).assign(**{COLUMN: lambda rows: rows.age % 7})
     table.loc[::9, "spend"], table.loc[200:, "outcome"] = None, None
-    table.to_csv(home.root / "customers.csv", index=False)
+    table.insert(0, "id", [f"{n:04}" for n in range(300)])
+    table.to_excel(home.root / "customers.xlsx", index=False)
     home.run(commands("Make a project"))
     project = Project(home.root / "churn", tracking=True)
     table[:20].drop(columns="outcome").to_csv(project.root / "new.csv", index=False)
     with project.params() as params:
-        params["data"] |= {"source": "data/customers.csv", "target": "outcome", "folds": 2}
+        params["data"] |= {"source": "data/customers.xlsx", "target": "outcome", "folds": 2}
         params["finetune"] = {"epochs": 5, "seeds": 2}
         params["generate"], params["rbm"] = SMALL["generate"], SMALL["rbm"]
     project.run(
@@ -73,16 +74,22 @@ def test_every_stage_is_one_linked_run_and_seeds_nest(project):
 
 def test_the_guide_leads_to_served_predictions(project):
     project.run(commands("Predict"))
-    written = pd.read_csv(project.root / "predictions.csv")
+    ranked = pd.read_csv(project.root / "ranked.csv", dtype={"id": str})
+    assert any(ranked[name].is_monotonic_decreasing for name in ranked.columns[2:])
+    written = ranked.sort_values("id", ignore_index=True)
+    assert list(written.pop("id")) == [f"{n:04}" for n in range(20)]
     assert "'=1+1" in set(written.prediction) and (project.root / "model.onnx").exists()
-    in_python = "import mlflow, pandas, sys; model = mlflow.pyfunc.load_model(sys.argv[1]);"
-    in_python += "rows = pandas.read_csv('new.csv'); whole = rows.select_dtypes(int);"
-    in_python += "print(model.predict(rows.astype(dict.fromkeys(whole, float))).prediction[0])"
-    model = f"runs:/{own_runs(project)[1]['pretrained'].info.run_id}/model"
-    answer = project.run(
-        f'python -c "{in_python}" {model}', MLFLOW_TRACKING_URI="sqlite:///mlflow.db"
-    )
-    assert written.prediction[0].removeprefix("'") in answer
+    client, stages, _ = own_runs(project)
+    arms = [
+        f"{arm}{end}" for arm in ("pretrained", "random", "random_relu") for end in ("", "-mean")
+    ]
+    names = {f"dbn.{name}" for name in (*arms, "constant", "linear", "boosting", "best")}
+    assert {model.name for model in client.search_registered_models()} == names
+    printed = project.run("dbn summary")
+    assert "models:/dbn.best/1" in printed
+    assert re.findall("runs:/.*", printed) == [f"runs:/{stages['pretrained'].info.run_id}/model"]
+    mistyped = project.run("dbn predict new.csv --model bost --out x.csv", fails=True)
+    assert "Choose from best, boosting" in mistyped
     port = str(free_port())
     serve, ask = (commands(name).replace("5001", port) for name in ("Serve", "Ask the server"))
     with project.serving(serve, f"http://127.0.0.1:{port}/ping"):

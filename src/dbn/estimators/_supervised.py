@@ -29,7 +29,7 @@ from dbn.models.predictor import Predictor
 from dbn.registry import require_known
 from dbn.settings import PRETRAINED, STARTS, FinetuneSettings
 from dbn.stack.model import layouts
-from dbn.tasks.base import task_for
+from dbn.tasks.base import Task, task_for
 
 _CALIBRATION_SHARE = 0.2
 _FEWEST_TO_CALIBRATE = 45  # labels; nine held-out rows are the fewest for a 90% interval

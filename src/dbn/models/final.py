@@ -50,6 +50,8 @@ def save_findings(result: Evaluation, network: Any, problem: Problem[Task], fold
     found |= {"best_guess": best.rows["guess"]} if "guess" in best.rows else {}
     if columns := importance(best, problem):
         found |= {"columns": list(columns), "importance": list(columns.values())}
+        lines = (f"{columns[x]:+.4g}  {x}\n" for x in sorted(columns, key=lambda x: -columns[x]))
+        (folder / "importance.txt").write_text("".join(lines), encoding="utf-8")
     np.savez_compressed(folder / FINDINGS, **found, **problem.task.findings(network, problem))
 
 

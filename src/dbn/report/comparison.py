@@ -9,7 +9,10 @@ from pydantic import BaseModel
 from dbn.metrics import METRICS
 
 _IN_THE_MAIN_TABLE = {"r2": "R²", "recall_at_10": "recall@10"}
-_TITLES = _IN_THE_MAIN_TABLE | {"coverage": "share within 90% intervals"}
+_TITLES = _IN_THE_MAIN_TABLE | {
+    "coverage": "share within 90% intervals",
+    "calibration_error": "calibration error",
+}
 _OPPONENTS = {"random": "the same net with random weights", "random_relu": "a random ReLU net"}
 
 
@@ -179,7 +182,7 @@ class Comparison(Scored):
         keys = [key for key in self.arms[self.baseline].test_also if key not in _IN_THE_MAIN_TABLE]
         titles = [_TITLES.get(key) or METRICS[key].title for key in keys]
         rows = (
-            [name, *(f"{x.test_also.get(key, math.nan):z.4g}" for key in keys)]
+            [name, *(f"{x.test_also.get(key, math.nan):z.4f}" for key in keys)]
             for name, x in self.rows.items()
         )
         return [["Model", *titles], *rows] if keys else []

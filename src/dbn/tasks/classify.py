@@ -153,6 +153,17 @@ class Classify(Supervised):
 
         return mean_over_classes
 
+    def side_scores(self, rows: Outcomes) -> dict[str, float]:
+        """The calibration error is that of the rarer of two classes, or else of the likeliest."""
+        chances = rows["chances"]
+        judged = (
+            torch.full((len(chances),), self.positive) if self.outputs == 2 else chances.argmax(1)
+        )
+        gap = measures.calibration_error(
+            chances[range(len(judged)), judged], rows["truth"] == judged
+        )
+        return super().side_scores(rows) | {"calibration_error": gap}
+
     def advice(self, found: dict[str, Any]) -> list[str]:
         if not self.options():
             return []

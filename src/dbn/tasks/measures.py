@@ -61,6 +61,12 @@ def by_threshold(rows: Outcomes, weights: Tensor, positive: int) -> tuple[Tensor
     return empty.index_add(0, level, weights * actual), empty.index_add(0, level, weights * ~actual)
 
 
+def calibration_error(chances: Tensor, happened: Tensor) -> float:
+    """The mean distance between chance and outcome, over ten bins of equal width."""
+    bins = (10 * chances).long().clamp(max=9)
+    return float(bins.bincount(chances - happened.double()).abs().sum() / len(bins))
+
+
 def rmse(rows: Outcomes, weights: Tensor) -> Tensor:
     return _mean((rows["guess"] - rows["truth"]).square(), weights).sqrt()
 
