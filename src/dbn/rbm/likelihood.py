@@ -8,6 +8,7 @@ from torch import Tensor
 
 from dbn.compute.noise import Noise
 from dbn.errors import DBNError
+from dbn.rbm.mixture import Mixture
 from dbn.rbm.model import RBM
 
 MAX_ENUMERATED_UNITS = 20
@@ -55,7 +56,9 @@ def log_partition(rbm: RBM, rows: Tensor, steps: int, chains: int, noise: Noise)
 
 
 def exact_log_partition(rbm: RBM) -> float | None:
-    """Sums over the smaller binary side; None if neither is small enough."""
+    """Sums over a mixture's components or the smaller binary side; None if there are too many."""
+    if mixture := Mixture.of(rbm):
+        return float(mixture.log_shares.logsumexp(0))
     sides = [side for side in (rbm, rbm.transposed()) if side.visible.binary]
     smaller = min(sides, key=lambda side: side.visible.size, default=None)
     if smaller is None or smaller.visible.size > MAX_ENUMERATED_UNITS:

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from dbn.compute.noise import Noise
+from dbn.rbm.mixture import Mixture
 from dbn.rbm.model import RBM
 from dbn.stack.model import Stack
 
@@ -28,8 +29,13 @@ def chain(
 
 
 def stack_samples(stack: Stack, count: int, steps: int, noise: Noise, snapshots: int = 1) -> Tensor:
-    """Means of the data units, (snapshots, count, inputs), at even stages of the top chains."""
+    """Means of the data units, (snapshots, count, inputs), at even stages of the top chains.
+
+    A mixture on top needs no chains for a single snapshot: it is drawn from exactly.
+    """
     top, taken = stack.layers[-1], []
+    if snapshots == 1 and (mixture := Mixture.of(top)):
+        return stack.sample_down(mixture.sample_hidden(count, noise), noise)[None]
     wanted = {max(1, round(steps * (n + 1) / snapshots)) for n in range(snapshots)}
     for step, visible in enumerate(chain(top, count, steps, noise), start=1):
         if step in wanted:
@@ -39,6 +45,8 @@ def stack_samples(stack: Stack, count: int, steps: int, noise: Noise, snapshots:
 
 def impute(rbm: RBM, rows: Tensor, known: Tensor, steps: int, noise: Noise) -> Tensor:
     """The mean of each unknown unit given the known ones, over a clamped chain's second half."""
+    if mixture := Mixture.of(rbm):
+        return mixture.impute(rows, known)
     total = torch.zeros_like(rows)
     for step, visible in enumerate(chain(rbm, len(rows), steps, noise, (rows, known))):
         if step >= steps // 2:
