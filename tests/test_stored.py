@@ -29,7 +29,7 @@ def test_a_stored_model_answers_as_it_did(expected, tmp_path):
     (source,), out = expected.parent.glob("input.*"), tmp_path / "out.csv"
     dbn(expected.stem, source, "--model", expected.parent, "--out", out)
     now, then = (pd.read_csv(path, keep_default_na=False) for path in (out, expected))
-    pd.testing.assert_frame_equal(now, then, atol=1e-5)
+    pd.testing.assert_frame_equal(now[then.columns], then, atol=1e-5)
 
 
 @pytest.mark.parametrize("folder", sorted({path.parent for path in ANSWERS}), ids=short)

@@ -1,6 +1,7 @@
 """A pretrained stack that takes raw rows: it embeds, scores, completes and invents them."""
 
 import itertools
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
@@ -18,6 +19,7 @@ from dbn.data.encoding.encoder import ArrayEncoder, TableEncoder
 from dbn.data.raw import chunks
 from dbn.errors import DBNError
 from dbn.rbm import health
+from dbn.rbm.mixture import Mixture
 from dbn.rbm.model import RBM
 from dbn.rbm.trainer import RBMTrainer
 from dbn.settings import LayerShape, RBMSettings
@@ -30,6 +32,9 @@ from dbn.store.records import as_curves
 from dbn.training.trainer import Train, quietly
 
 IMPUTATION_STEPS = 200
+_QUANTILES = 1000
+_ROUNDING = 1e-9  # equal rows' scores may differ by this share, in batches of other sizes
+_BLAMED_COLUMNS, _LEAST_BLAME_NATS = 3, 1.0
 
 
 @dataclass(frozen=True)
@@ -37,7 +42,8 @@ class Belief:
     """`labelled` and its `classes` are there after up-down tuning.
 
     Gibbs chains of rectified units run away, so a stack that starts with them gets a `companion`
-    with binary hidden units to sample, score and impute with.
+    with binary hidden units to sample, score and impute with. Chains cannot cross between a
+    table's modes, so every table has a companion, which is a mixture.
     """
 
     encoder: ArrayEncoder | TableEncoder
@@ -46,10 +52,16 @@ class Belief:
     labelled: LabelledDBN | None = None
     classes: list[str] = field(default_factory=list)
     companion: RBM | None = None
+    score_quantiles: list[float] = field(default_factory=list)
 
     @property
     def density(self) -> Stack:
-        """The layers that serve as the model of the data."""
+        """The layers that score and impute: the stack's own, if they form a distribution."""
+        return self.stack.exact_part() or self.sampled
+
+    @property
+    def sampled(self) -> Stack:
+        """The layers that samples without labels come from."""
         if self.companion is not None:
             return Stack((self.companion,))
         if not (exact := self.stack.exact_part()):
@@ -106,22 +118,51 @@ class Belief:
         precise = Stack(tuple(rbm.double() for rbm in self.stack.layers[:depth]))
         return apply(precise.up, self.encoder, raw)
 
-    def score(self, raw: Any) -> dict[str, NDArray[np.float64]]:
-        """Two columns in which higher is more plausible.
+    def score(self, raw: Any) -> dict[str, NDArray[Any]]:
+        """Columns in which higher is more plausible, and then a table's columns most to blame."""
+        score, log_probability = apply(self._scorer(), self.encoder, raw).T
+        columns = {"score": score, "log_probability": log_probability}
+        if self.score_quantiles:
+            below = np.searchsorted(self.score_quantiles, score + _ROUNDING * abs(score), "right")
+            columns["percentile"] = 100 * below / len(self.score_quantiles)
+        return columns | self._blame(raw)
 
-        `log_probability` is the first RBM's, up to a constant. On binary data it favours any row
-        with few ones, so there `score` asks how well the second RBM rebuilds the first's features.
+    def ranked_among(self, rows: Rows) -> Self:
+        """With the quantiles of these encoded rows' scores, from which percentiles are read."""
+        scorer, count = self._scorer(), min(len(rows), _QUANTILES)
+        scores = torch.cat([scorer(chunk.double())[:, 0] for chunk in rows.chunks()]).sort().values
+        middles = (2 * torch.arange(count) + 1) * len(scores) // (2 * count)
+        return replace(self, score_quantiles=scores[middles].tolist())
+
+    def _scorer(self) -> Callable[[Tensor], Tensor]:
+        """From encoded rows to each one's score and log-probability.
+
+        The latter is the first RBM's, up to a constant. On binary data it favours any row with few
+        ones, so there the score asks how well the second RBM rebuilds the first's features.
         """
         first, *above = (rbm.double() for rbm in self.density.layers)
-        scores = {"log_probability": -apply(first.free_energy, self.encoder, raw)}
-        if not (above and first.visible.bounded):
-            return {"score": scores["log_probability"]} | scores
 
-        def surprise(rows: Tensor) -> Tensor:
-            features = first.hidden_mean(rows)
-            return (above[0].reconstruct(features) - features).square().sum(1)
+        def scores(rows: Tensor) -> Tensor:
+            score = log_probability = -first.free_energy(rows)
+            if above and first.visible.bounded:
+                features = first.hidden_mean(rows)
+                score = -(above[0].reconstruct(features) - features).square().sum(1)
+            return torch.stack([score, log_probability], 1)
 
-        return {"score": -apply(surprise, self.encoder, raw)} | scores
+        return scores
+
+    def _blame(self, raw: Any) -> dict[str, NDArray[Any]]:
+        """The columns whose cells the rest of the row explains worst; blank where it does well."""
+        mixture = Mixture.of(self.companion and self.companion.double())
+        if not (mixture and isinstance(self.encoder, TableEncoder)):
+            return {}
+        names, columns = np.array(self.encoder.names, object), self.encoder.columns
+        owners = np.repeat([c.name for c in columns], [c.block[1] for c in columns])
+        masks = torch.from_numpy(names[:, None] == owners)
+        nats = apply(lambda rows: mixture.surprise(rows, masks), self.encoder, raw)
+        worst = np.argsort(-nats, kind="stable")[:, :_BLAMED_COLUMNS]
+        blamed = np.where(np.take_along_axis(nats, worst, 1) > _LEAST_BLAME_NATS, names[worst], "")
+        return {f"blame_{rank}": column for rank, column in enumerate(blamed.T, start=1)}
 
     def impute(self, raw: Any, seed: int) -> NDArray[np.float32]:
         """The encoded rows, with each unknown unit at its mean given the known ones."""
@@ -150,12 +191,14 @@ class Belief:
             )
             raise DBNError(f"The generative model has no label {label!r}. {remedy}")
         if self.labelled is None:
-            means = sampling.stack_samples(self.density, count, steps, noise)[-1]
+            source = self.sampled
+            means = sampling.stack_samples(source, count, steps, noise)[-1]
         else:
+            source = self.density
             chosen = [self.classes.index(label)] if label is not None else range(len(self.classes))
             labels = torch.tensor(list(itertools.islice(itertools.cycle(chosen), count)))
             means = self.labelled.sample(labels, steps, noise)
-        visible = self.density.layers[0].visible
+        visible = source.layers[0].visible
         drawn = means if self.encoder.image_shape else visible.around(means, noise)
         return torch.from_numpy(self.encoder.with_constants(drawn.numpy()))
 
@@ -167,6 +210,7 @@ class Belief:
             hidden=[list(rbm.hidden.layout()) for rbm in self.stack.layers],
             classes=self.classes,
             companion=list(self.companion.hidden.layout()) if self.companion else None,
+            score_quantiles=self.score_quantiles,
         )
         weights.save_model(folder, description, self._tensors())
 
@@ -180,7 +224,7 @@ class Belief:
         companion = RBM.zeros(stored.encoder.layout, stored.companion) if stored.companion else None
         belief = cls(stored.encoder, stack, stored.layers, labelled, stored.classes, companion)
         weights.load_into(belief._tensors(), folder, stored)
-        return belief
+        return replace(belief, score_quantiles=stored.score_quantiles)
 
     def _tensors(self) -> dict[str, Tensor]:
         tensors = self.stack.tensors() | (self.labelled.tensors() if self.labelled else {})

@@ -16,14 +16,33 @@ def assess(belief: Belief, held_out: Rows, settings: GenerateSettings, seed: int
     """The likelihood at each depth as children, and the deepest one's figures as its own."""
     runs = _likelihoods(belief.stack, belief.layer_names, held_out, settings, seed)
     if belief.companion is not None:
-        runs += _likelihoods(belief.density, ["companion"], held_out, settings, seed)
+        runs += _likelihoods(belief.sampled, ["companion"], held_out, settings, seed)
     summary = Run(name="generate", metrics=dict(runs[-1].metrics), children=runs)
-    if doubtful := [run.params["layer"] for run in runs if run.params.get("doubtful")]:
-        summary.warnings.append(
-            f"AIS and reverse AIS disagree for {', '.join(doubtful)}, so read the two figures as "
+    summary.warnings = disagreements(runs)
+    return summary
+
+
+def disagreements(runs: list[Run]) -> list[str]:
+    """Too few steps put AIS above reverse AIS. The other order has another cause."""
+    usual: list[str] = []
+    inverted: list[str] = []
+    for run in runs:
+        if run.params.get("doubtful"):
+            is_usual = run.metrics["log_likelihood"] > run.metrics["log_likelihood_reverse"]
+            (usual if is_usual else inverted).append(run.params["layer"])
+    found = []
+    if usual:
+        found.append(
+            f"AIS and reverse AIS disagree for {', '.join(usual)}, so read the two figures as "
             "a rough range. Raise generate.ais_steps to narrow it."
         )
-    return summary
+    if inverted:
+        found.append(
+            f"Reverse AIS is above AIS for {', '.join(inverted)}: the model may put most of its "
+            "weight where the rows are not. Trust neither figure, nor samples from it, and try "
+            "`algorithm: tempering` or more generate.ais_steps."
+        )
+    return found
 
 
 def _likelihoods(

@@ -9,23 +9,29 @@ from torch import Tensor
 
 from dbn.compute.noise import Noise
 from dbn.compute.rows import Rows
+from dbn.data.encoding.encoder import TableEncoder
 from dbn.learners.problem import Problem
 from dbn.models.belief import Belief
+from dbn.models.fidelity import FIDELITY, Fidelity
 from dbn.models.likelihoods import assess
 from dbn.pictures import rows_picture
 from dbn.project.plan import GeneratePlan
 from dbn.project.stage import Stage
+from dbn.rbm.mixture import Mixture
 from dbn.rbm.trainer import RBMTrainer
 from dbn.settings import RBMSettings, UpDownSettings
 from dbn.stack.labelled import LabelledDBN
 from dbn.stack.sampling import stack_samples
 from dbn.stack.updown import UpDown, top_trainer
 from dbn.stages.inputs import belief_for, compute_for, problem_for
+from dbn.store import files
 from dbn.store.records import Run
 
 _CHAINS, _SNAPSHOTS, _SAMPLES_PER_CLASS = 32, 16, 20
 _MOST_SCORED_ROWS = 10_000
 _LARGEST_COMPANION = 256
+_MOST_TRAINING_ROWS, _MOST_CELLS = 20_000, 10_000_000
+_COMPARED_SAMPLES, _MEASURED_ROWS = 2000, 200
 
 
 def run(stage: Stage, plan: GeneratePlan) -> Run:
@@ -35,9 +41,14 @@ def run(stage: Stage, plan: GeneratePlan) -> Run:
         return Run(name="generate")
     problem, compute = problem_for(plan), compute_for(plan)
     train, info = problem.training_rows, problem.dataset.info
-    if not belief.stack.exact_part():
+    encoder = belief.encoder
+    typical = train.spread(min(_MOST_TRAINING_ROWS, _MOST_CELLS // encoder.width))
+    if isinstance(encoder, TableEncoder):
+        mixture = Mixture.fit(encoder.layout, typical.take(), Noise(plan.seed, "companion"))
+        belief = replace(belief, companion=mixture.as_rbm())
+    elif not belief.stack.exact_part():
         size = min(belief.stack.layers[0].hidden.size, _LARGEST_COMPANION)
-        sides = belief.encoder.layout, [("bernoulli", size)]
+        sides = encoder.layout, [("bernoulli", size)]
         plain = RBMSettings(epochs=plan.top_rbm.epochs, sparsity_target=None)
         trainer = RBMTrainer.afresh(sides, train, plain, plan.seed, compute, name="companion RBM")
         stage.train(trainer, trainer.name)
@@ -48,10 +59,10 @@ def run(stage: Stage, plan: GeneratePlan) -> Run:
     result.params |= {"binarize": info.binarize, "seed": plan.seed}
 
     def draw(name: str, rows: Tensor, columns: int) -> None:
-        rows_picture(rows, belief.encoder, columns).save(stage.out / f"{name}.png")
+        rows_picture(rows, encoder, columns).save(stage.out / f"{name}.png")
 
     steps = settings.gibbs_steps
-    progress = stack_samples(belief.density, _CHAINS, steps, Noise(plan.seed), _SNAPSHOTS)
+    progress = stack_samples(belief.sampled, _CHAINS, steps, Noise(plan.seed), _SNAPSHOTS)
     draw("chains", progress[:, :4].transpose(0, 1).flatten(0, 1), len(progress))
     samples = progress[-1]
     if settings.up_down:
@@ -62,14 +73,22 @@ def run(stage: Stage, plan: GeneratePlan) -> Run:
         np.save(stage.out / "by_class.npy", by_class.numpy())
         draw("by_class", by_class[:30].flatten(0, 1), _SAMPLES_PER_CLASS)
 
+    if isinstance(encoder, TableEncoder):
+        samples = belief.sample(_COMPARED_SAMPLES, steps, plan.seed)
+        fidelity = Fidelity.of(encoder, typical.take().numpy(), samples.numpy())
+        files.write_json(stage.out / FIDELITY, fidelity)
+        result.metrics["largest_column_gap"] = max(column.gap for column in fidelity.columns)
+        result.warnings += fidelity.warnings
+        samples = samples[:_MEASURED_ROWS]
+
     neighbours, distances = _nearest(samples, train)
     pairs = torch.stack([samples[:_CHAINS], neighbours[:_CHAINS]]).view(2, 2, _CHAINS // 2, -1)
     draw("samples", pairs.transpose(0, 1).flatten(0, 2), _CHAINS // 2)
     result.metrics["sample_to_training_distance"] = float(distances.median())
     if info.holds_out_rows:
-        real = _nearest(problem.held_out(200).take(), train)[1]
+        real = _nearest(problem.held_out(_MEASURED_ROWS).take(), train)[1]
         result.metrics["held_out_to_training_distance"] = float(real.median())
-    belief.save(stage.out)
+    belief.ranked_among(typical).save(stage.out)
     return result
 
 

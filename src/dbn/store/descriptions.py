@@ -56,3 +56,4 @@ class BeliefDescription(Description):
     hidden: list[StoredLayout]
     classes: list[str]
     companion: StoredLayout | None
+    score_quantiles: list[float] = []
