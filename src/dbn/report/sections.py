@@ -8,6 +8,7 @@ from PIL import Image
 
 from dbn.data.encoding.columns import Category, Gap
 from dbn.data.encoding.encoder import ArrayEncoder, LikesEncoder, TableEncoder
+from dbn.models.fidelity import FIDELITY, Fidelity
 from dbn.models.predictor import Predictor
 from dbn.pictures import features_picture, rows_picture
 from dbn.report.evidence import Evidence
@@ -62,6 +63,8 @@ def generation(evidence: Evidence) -> dict[str, Any] | None:
         return None
     section: dict[str, Any] = {"run": run, "agreement": None}
     section["companion"] = evidence.belief.companion
+    compared = folder / FIDELITY
+    section["fidelity"] = files.read_json(compared, Fidelity) if compared.exists() else None
     section |= {path.stem: Image.open(path) for path in folder.glob("*.png")}
     encoder = evidence.belief.encoder
     if not (isinstance(encoder, ArrayEncoder) and encoder.image_shape):
