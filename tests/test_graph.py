@@ -71,7 +71,7 @@ def test_resizing_retrains_only_what_follows_and_going_back_restores(project, fi
     project.run("git checkout -- .")  # as after `dvc exp apply`: the results stay behind
     for command in ("summary", "predict data/bars.npz --out out.csv"):
         assert "not the result that dvc.lock records" in project.run(f"dbn {command}", fails=True)
-    assert project.repro() == {"plan", "compare"}
+    assert project.repro() == {"plan"}
     assert project.outputs() == finished.outputs()
 
 

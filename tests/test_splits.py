@@ -188,3 +188,9 @@ def test_a_given_test_part_with_other_classes_is_refused(tmp_path, labels, messa
     customers(40, 1, labels).to_csv(tmp_path / "test.csv", index=False)
     with pytest.raises(DBNError, match=message):
         prepared(tmp_path, target="outcome")
+
+
+def test_rows_that_repeat_often_reach_every_part_in_its_share():
+    groups = np.r_[np.arange(1000) // 20, 50 + np.arange(3000)]
+    parts = deal(groups, np.zeros(4000, int), [0.7, 0.1, 0.2])
+    np.testing.assert_allclose(np.bincount(parts[:1000]) / 1000, [0.7, 0.1, 0.2], atol=0.021)

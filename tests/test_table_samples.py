@@ -1,13 +1,12 @@
 """A table's samples, their comparison with the data, and the scores of its rows."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pytest
 import torch
 from oracles import codes, frequencies, random_rbm, states
 from samples import customers, prepared, prepared_table
+from scipy.special import softmax
 from test_commands import dbn
 
 from dbn.compute.devices import CPU
@@ -159,13 +158,13 @@ def test_score_ranks_a_row_among_the_training_rows_and_blames_the_odd_cell(model
     assert (scores.blame_1 == "").mean() > 0.6
 
 
-def test_a_companion_leaves_the_scores_of_a_stack_that_has_its_own(tmp_path):
+def test_a_table_of_categories_is_scored_by_its_companion_too(tmp_path):
     table = customers(200)
     generated(prepared_table(table, tmp_path, drop=["age", "spend"]), tmp_path)
-    belief = Belief.load(tmp_path)
-    now, alone = belief.score(table), replace(belief, companion=None).score(table)
-    assert belief.sampled.layers[0] is belief.companion and "blame_2" in now
-    assert all((now[name] == alone[name]).all() for name in alone)
+    scores = Belief.load(tmp_path).score(table)
+    cells = table.assign(score=scores["score"]).groupby(["plan", "paperless"]).score
+    shares = softmax(cells.first().to_numpy())
+    np.testing.assert_allclose(shares, cells.size() / len(table), atol=0.05)
 
 
 @pytest.mark.parametrize(("reverse", "words"), [(-20, "rough range"), (-5, "is above AIS")])

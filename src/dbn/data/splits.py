@@ -27,7 +27,8 @@ def deal(
     for stratum in reversed(by_rarity):  # a mixed group counts for its rarest class
         stratum_of_group[group_of_row[strata == stratum]] = stratum
     order = np.random.default_rng(seed).permutation(len(sizes))
-    order = order[np.argsort(stratum_of_group[order], kind="stable")]
+    # Large groups go first, and so are shared out. Among small ones all would go to training.
+    order = order[np.lexsort((-sizes[order], stratum_of_group[order]))]
     wanted = [share / sum(shares) for share in shares]
     owed = [0.0] * len(wanted)
     part_of_group = np.empty(len(sizes), np.intp)

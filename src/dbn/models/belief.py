@@ -56,12 +56,7 @@ class Belief:
 
     @property
     def density(self) -> Stack:
-        """The layers that score and impute: the stack's own, if they form a distribution."""
-        return self.stack.exact_part() or self.sampled
-
-    @property
-    def sampled(self) -> Stack:
-        """The layers that samples without labels come from."""
+        """The layers that serve as the model of the data."""
         if self.companion is not None:
             return Stack((self.companion,))
         if not (exact := self.stack.exact_part()):
@@ -106,9 +101,8 @@ class Belief:
         train(trainer, name)
         rbm, curves = trainer.rbm.copy(), as_curves(trainer.history)
         warnings = health.warnings(name, trainer.history, rbm.visible)
-        return self.plus(
-            rbm, LayerInfo(name=name, curves=curves, warnings=warnings)
-        ), trainer.settings
+        info = LayerInfo(name=name, curves=curves, warnings=warnings)
+        return self.plus(rbm, info), trainer.settings
 
     def passed_up(self, rows: Rows) -> Rows:
         """The next layer's data from the top's, in the half precision that the pipeline stores."""
@@ -191,7 +185,7 @@ class Belief:
             )
             raise DBNError(f"The generative model has no label {label!r}. {remedy}")
         if self.labelled is None:
-            source = self.sampled
+            source = self.density
             means = sampling.stack_samples(source, count, steps, noise)[-1]
         else:
             source = self.density

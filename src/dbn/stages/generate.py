@@ -62,7 +62,7 @@ def run(stage: Stage, plan: GeneratePlan) -> Run:
         rows_picture(rows, encoder, columns).save(stage.out / f"{name}.png")
 
     steps = settings.gibbs_steps
-    progress = stack_samples(belief.sampled, _CHAINS, steps, Noise(plan.seed), _SNAPSHOTS)
+    progress = stack_samples(belief.density, _CHAINS, steps, Noise(plan.seed), _SNAPSHOTS)
     draw("chains", progress[:, :4].transpose(0, 1).flatten(0, 1), len(progress))
     samples = progress[-1]
     if settings.up_down:
