@@ -81,6 +81,8 @@ def test_unknown_levels_warn_and_missing_columns_stop(enter):
     enter("classify")
     TABLE.assign(plan="gold").to_csv("new.csv", index=False)
     assert "such as 'gold'" in dbn("predict", "new.csv", "--out", "out.csv")
+    TABLE.assign(spend=100 * TABLE.spend).to_csv("new.csv", index=False)
+    assert "column 'spend' is far outside" in dbn("predict", "new.csv", "--out", "out.csv")
     TABLE.drop(columns="age").to_csv("new.csv", index=False)
     with pytest.raises(DBNError, match="needs the column 'age'"):
         dbn("predict", "new.csv", "--out", "out.csv")

@@ -16,6 +16,7 @@ from dbn.tracking.serving import save_model
 TABLE = customers(300).assign(
     plan=lambda t: t.plan.map({"basic": "None", "plus": "007", "pro": "7"})
 )
+TABLE["joined"] = pd.date_range("2020-01-01", periods=300, freq="5D").strftime("%d/%m/%Y")
 TABLE.loc[::11, "plan"], TABLE.loc[::13, "spend"] = None, None
 
 
@@ -60,7 +61,7 @@ def test_a_table_gets_the_same_answers_however_it_is_sent(serve, tmp_path):
         model.predict(TABLE).iloc[:, 1:]
     )
     with pytest.raises(MlflowException, match="The request, row 3"):
-        ask(model, 'age,spend,plan,paperless\n1,2,7,no\n1,2,7,"no\n1,2,7,no\n')
+        ask(model, 'age,spend,plan,joined,paperless\n1,2,7,,no\n1,2,7,,"no\n1,2,7,,no\n')
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.int64, np.float32, np.float64])

@@ -237,8 +237,8 @@ def test_a_table_read_all_at_once_equals_one_read_by_column(monkeypatch, saved_a
     assert wide.info == narrow.info and (wide.rows == narrow.rows).all()
     encoded = wide.info.encoder.encode(read_inputs(path, wide.info.encoder).features)
     np.testing.assert_array_equal(encoded, narrow.rows)
-    with pytest.raises(DBNError, match=r"row 7, column 'spend': '−3' .*U.2212"):
-        read(with_cells(table, 1, {7: "−3"}))
+    with pytest.raises(DBNError, match=r"row 7, column 'spend': '–3' .*U.2013"):
+        read(with_cells(table, 1, {7: "–3"}))
 
 
 def test_lines_may_be_longer_than_the_csv_modules_limit():

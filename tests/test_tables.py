@@ -60,15 +60,14 @@ def with_spend(value, row=6):
     ("content", "settings", "message"),
     [
         (with_spend("twelve"), {}, "row 8, column 'spend': 'twelve' is not a plain number"),
-        (with_spend("1,234"), {}, "row 8, column 'spend': '1,234' is not a plain number"),
+        (with_spend("1,2,3"), {}, "row 8, column 'spend': '1,2,3' is not a plain number"),
         (with_spend("12,5"), {}, "Use one decimal mark"),
         (with_spend("\uff13"), {}, "row 8, column 'spend': '\uff13' is not a plain number"),
         (with_spend("inf"), {}, "'inf' is not a plain number"),
-        (with_spend("$" + TABLE.spend.astype(str), slice(None)), {}, "row 2, column 'spend'"),
         (CLEAN + "1,2\n", {}, "row 122: 2 cells where the others have 5"),
         (CLEAN.replace("spend", "age", 1), {}, "2 columns named 'age'"),
         (CLEAN.replace("spend", "2024", 1), {}, "Set data.header"),
-        (CLEAN.replace("plus", "plüs").encode("cp1252"), {}, "Save it as UTF-8"),
+        (CLEAN.replace("plus", "plüs").encode("cp1252"), {}, "UTF-8, or set data.encoding"),
         (CLEAN.encode("utf-16"), {}, "Save it as UTF-8"),
         (HEADER + "\n1,2,a,b,c\n" + "1,2,a,b\n" * 50, {}, "row 3: 4 cells where the others have 5"),
         ("", {}, "is empty"),
@@ -112,12 +111,6 @@ def test_ids_and_constants_are_dropped_and_reported(tmp_path):
     ):
         assert words in notes(dataset)
     assert "Categories (1): age" in notes(dataset)
-
-
-def test_a_column_with_too_many_categories_is_refused(tmp_path):
-    table = customers(4000).assign(town=[f"t{n // 2}" for n in range(4000)])
-    with pytest.raises(DBNError, match="2,000 distinct values, over the limit of 1,000"):
-        prepared_table(table, tmp_path)
 
 
 def test_the_encoder_sees_only_training_rows_and_decodes_to_the_original(tmp_path):

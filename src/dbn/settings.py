@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 PRETRAINED = "pretrained"
 STARTS = (PRETRAINED, "random", "random_relu")
@@ -25,6 +25,8 @@ Schedule = Literal["constant", "linear", "cosine", "one_cycle"]
 Device = Literal["auto", "cpu", "cuda", "mps"]
 Precision = Literal["auto", "float32", "bfloat16"]
 Binarize = Literal["none", "threshold", "sample"]
+DecimalMark = Literal["auto", ".", ","]
+DateOrder = Literal["auto", "day_first", "month_first", "year_first"]
 
 
 class Settings(BaseModel):
@@ -51,9 +53,14 @@ class DataSettings(Settings):
     task: str = "auto"
     header: bool | Auto = "auto"
     separator: Annotated[str, Field(pattern=r'^(auto|blanks|[^"\r\n])$')] = "auto"
+    encoding: str = "utf-8"
+    sheet: str | int | None = None
+    decimal: DecimalMark = "auto"
+    date_order: DateOrder = "auto"
     drop: list[Column] = []
     categorical: list[Column] = []
     group: Column | None = None
+    time: Column | None = None
     units: Literal["bernoulli", "gaussian"] | Auto = "auto"
     binarize: Binarize = "none"
     image_size: Annotated[int, Field(ge=1, le=256)] | None = None
@@ -65,6 +72,15 @@ class DataSettings(Settings):
     item: Column = 1
     liked: float | None = None
     min_likes: Annotated[int, Field(ge=3)] = 5
+
+    @field_validator("encoding")
+    @classmethod
+    def _is_an_encoding(cls, name: str) -> str:
+        try:
+            "a".encode(name)
+        except LookupError:
+            raise ValueError("no such encoding; give one like cp1252 or utf-16") from None
+        return name
 
     @model_validator(mode="after")
     def _leaves_training_rows(self) -> Self:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from dbn.data.periods import split_by_time
 from dbn.data.raw import PART_NAMES, TEST, TRAIN, UNLABELLED, VALIDATION, RawData, chunks, is_table
 from dbn.data.readers.base import Source
 from dbn.data.splits import deal, quantile_strata
@@ -25,7 +26,16 @@ def divide(raw: RawData, source: Source, notes: list[str]) -> tuple[Any, NDArray
     labelled = (raw.labels != UNLABELLED) | (source.labels_are == "unknown")
     groups = _groups(raw, notes)
     folds = _folds(raw, int(labelled.sum()), source)
-    parts = _split(raw, labelled, groups, folds, source)
+    if raw.times is None:
+        parts = _split(raw, labelled, groups, folds, source)
+    else:
+        parts, folds = split_by_time(raw, raw.times, labelled, source, notes), 1
+    for part, name in enumerate(PART_NAMES if folds == 1 else ()):
+        if not (labelled & (parts == part)).any():
+            raise DBNError(
+                f"The {name} split has no labelled rows. Label more rows, or check data.group, "
+                "data.validation and data.test. Name a part without labels `unlabelled`."
+            )
     if source.labels_are == "classes":
         _check_classes(raw, groups, parts if folds == 1 else None, notes)
     return parts, groups, folds
@@ -39,7 +49,7 @@ def _groups(raw: RawData, notes: list[str]) -> NDArray[np.int64]:
         rows = (row for chunk in chunks(raw.features) for row in chunk)
         digests = np.array([hashlib.sha1(row.tobytes()).digest() for row in rows], dtype=object)
     groups, distinct = pd.factorize(digests)
-    if repeats := len(groups) - len(distinct):
+    if (repeats := len(groups) - len(distinct)) and raw.times is None:
         if len(distinct) < min(_FEWEST_DISTINCT_ROWS, repeats):
             notes.append(f"Warning: only {len(distinct)} rows are distinct, so splits share rows.")
             groups = np.arange(len(groups))
@@ -108,12 +118,6 @@ def _split(
     part_of_group = np.full(groups.max() + 1, TRAIN, np.int8)
     part_of_group[groups[dealt]] = parts[dealt]
     parts[open_rows] = part_of_group[groups[open_rows]]
-    for part, name in enumerate(PART_NAMES):
-        if not (labelled & (parts == part)).any():
-            raise DBNError(
-                f"The {name} split has no labelled rows. Label more rows, or check data.group, "
-                "data.validation and data.test. Name a part without labels `unlabelled`."
-            )
     return parts
 
 
@@ -136,5 +140,6 @@ def _check_classes(raw: RawData, groups: Any, parts: Any, notes: list[str]) -> N
         if lacking and parts is not None:
             message = f"The {lacking[0]} rows have no {label!r}."
             if by_class.ngroups == 2:
-                raise DBNError(f"{message} Add some to that part, or check data.group.")
+                key = "group" if raw.times is None else "time"
+                raise DBNError(f"{message} Add some to that part, or check data.{key}.")
             notes.append(f"Warning: {message} Its scores leave that class out.")

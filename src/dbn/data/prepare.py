@@ -10,7 +10,9 @@ from numpy.typing import NDArray
 from dbn.data.dataset import DataInfo, Dataset
 from dbn.data.encoding import schema
 from dbn.data.encoding.encoder import ArrayEncoder, TableEncoder
+from dbn.data.leaks import warn_of_leaks
 from dbn.data.parts import divide
+from dbn.data.periods import hold_counters
 from dbn.data.raw import PART_NAMES, TRAIN, UNLABELLED, RawData, chunks, is_table
 from dbn.data.readers.base import Source
 from dbn.data.target import Target
@@ -27,6 +29,8 @@ def prepare(raw: RawData, source: Source, target_for: TargetFor) -> Dataset:
     train, order = np.flatnonzero(parts == TRAIN), np.argsort(parts, kind="stable")
     encoder = _fit_encoder(raw, train, source, notes)
     target, task = target_for(raw, train)
+    if is_table(raw.features) and source.labels_are != "unknown":
+        notes += warn_of_leaks(raw, train, source.labels_are == "amounts")
     counts = np.bincount(parts, minlength=3).tolist()
     info = DataInfo(
         encoder=encoder,
@@ -68,6 +72,9 @@ def _fit_encoder(
             raise DBNError("data.binarize is for images and arrays. Set it to none for a table.")
         encoder = schema.fit_encoder(raw.features, train, settings.units, notes)
         encoder.headerless, encoder.separator = raw.headerless, settings.separator
+        encoder.encoding, encoder.sheet = settings.encoding, settings.sheet
+        if raw.times is not None:
+            hold_counters(encoder, raw.features, raw.times, train)
     else:
         if settings.binarize != "none" and settings.units == "gaussian":
             raise DBNError("data.binarize makes bits, which need data.units: bernoulli or auto.")

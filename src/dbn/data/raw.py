@@ -37,6 +37,7 @@ class RawData:
     headerless: list[list[str]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     image_depth: str = ARRAYS
+    times: NDArray[Any] | None = None  # of `data.time`: dates or numbers
 
     @classmethod
     def of(cls, features: Any, labels: Any = None, **details: Any) -> "RawData":

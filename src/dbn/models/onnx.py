@@ -6,6 +6,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
+from dbn.data.encoding.calendar import PERIODS, Date
 from dbn.data.encoding.columns import Category, Number
 from dbn.data.encoding.encoder import ArrayEncoder, TableEncoder
 from dbn.data.encoding.scaler import LINEAR_WITHIN, Scaler
@@ -106,20 +107,26 @@ def _array(graph: _Graph, encoder: ArrayEncoder) -> str:
 
 
 def _table(graph: _Graph, encoder: TableEncoder) -> str:
-    numbers = encoder.number_names
+    numbers = {*encoder.number_names, *(column.name for column in encoder.dates)}
     for name in encoder.names:
         graph.input(name, np.float64 if name in numbers else object)
 
-    def position(name: str, levels: list[str]) -> str:
-        lookup = {"keys_strings": levels, "values_int64s": list(range(len(levels)))}
-        return graph("LabelEncoder", name, domain="ai.onnx.ml", default_int64=-1, **lookup)
+    def position(name: str, levels: list[str], unlisted: int = -1) -> str:
+        places = {"": -1} | {level: n for n, level in enumerate(levels)}
+        lookup = {"keys_strings": list(places), "values_int64s": list(places.values())}
+        return graph("LabelEncoder", name, domain="ai.onnx.ml", default_int64=unlisted, **lookup)
 
     blocks = []
     for column in encoder.columns:
         if isinstance(column, Number):
-            blocks.append(_scaled(graph, graph("Unsqueeze", column.name, [1]), column.scaler))
+            values = graph("Unsqueeze", column.name, [1])
+            values = _within(graph, values, column.scaler.range) if column.held else values
+            blocks.append(_scaled(graph, values, column.scaler))
+        elif isinstance(column, Date):
+            blocks.append(_scaled(graph, _calendar(graph, column), column.scaler))
         elif isinstance(column, Category):
-            blocks.append(graph("Gather", column.codebook(), position(column.name, column.levels)))
+            places = position(column.name, column.levels, column.unlisted)
+            blocks.append(graph("Gather", column.codebook(), places))
         else:
             missing = (
                 graph("IsNaN", column.name)
@@ -128,6 +135,24 @@ def _table(graph: _Graph, encoder: TableEncoder) -> str:
             )
             blocks.append(graph.cast(graph("Unsqueeze", missing, [1]), np.float32))
     return graph("Concat", *blocks, axis=1)
+
+
+def _calendar(graph: _Graph, column: Date) -> str:
+    """From Unix seconds, as no operator of this opset can take a string apart."""
+    seconds, (first, last) = graph("Unsqueeze", column.name, [1]), column.span
+    since = graph("Sub", _within(graph, seconds, column.span), first)
+    features = [graph("Sub", graph("Mul", since, 2 / (last - first or 1)), 1.0)]
+    if column.cycles:
+        periods = np.array([PERIODS[cycle] for cycle in column.cycles])
+        angles = graph("Mul", graph("Mod", seconds, periods, fmod=1), 2 * np.pi / periods)
+        angles = graph.cast(angles, np.float32)  # not every runtime has a cosine of doubles
+        features += [graph.cast(graph(wave, angles), np.float64) for wave in ("Sin", "Cos")]
+    return graph("Concat", *features, axis=1)
+
+
+def _within(graph: _Graph, values: str, ends: tuple[float, float]) -> str:
+    """ONNX leaves open what Clip makes of NaN."""
+    return graph("Where", graph("IsNaN", values), values, graph("Clip", values, *ends))
 
 
 def _scaled(graph: _Graph, values: str, scaler: Scaler) -> str:

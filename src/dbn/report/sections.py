@@ -6,7 +6,6 @@ import numpy as np
 import torch
 from PIL import Image
 
-from dbn.data.encoding.columns import Category, Gap
 from dbn.data.encoding.encoder import ArrayEncoder, LikesEncoder, TableEncoder
 from dbn.models.fidelity import FIDELITY, Fidelity
 from dbn.models.predictor import Predictor
@@ -32,7 +31,7 @@ def features(evidence: Evidence) -> list[dict[str, Any]]:
         if isinstance(belief.encoder, TableEncoder):
             shown = weights[:_UNITS_IN_A_TABLE]
             shown = shown / np.abs(shown).max(1, keepdims=True).clip(min=1e-12)
-            by_input = list(zip(_unit_names(belief.encoder), shown.T.tolist(), strict=True))
+            by_input = list(zip(belief.encoder.unit_names, shown.T.tolist(), strict=True))
             layer["weights"] = by_input[:_INPUTS_IN_A_TABLE]
         elif isinstance(belief.encoder, LikesEncoder):
             favoured = np.argsort(-weights[:_TASTES_SHOWN], kind="stable")[:, :_ITEMS_OF_A_TASTE]
@@ -76,13 +75,3 @@ def generation(evidence: Evidence) -> dict[str, Any] | None:
         judged = judge.network(by_class).argmax(-1)
         section["agreement"] = float((judged == torch.arange(len(judged))[:, None]).float().mean())
     return section
-
-
-def _unit_names(encoder: TableEncoder) -> list[str]:
-    names = []
-    for column in encoder.columns:
-        if isinstance(column, Category):
-            names += [f"{column.name} = {level}" for level in column.levels[-column.block[1] :]]
-        else:
-            names.append(column.name + " is missing" * isinstance(column, Gap))
-    return names

@@ -35,7 +35,10 @@ from dbn.tasks.base import Task
 RECOMMENDED = 10  # the length of the list that nDCG and recall judge
 _FEWEST_USERS = _FEWEST_ITEMS = 10
 _RULED_OUT = -1e4  # not -inf, which a target of 0 would turn into NaN
-_OF_ROWS = "drop categorical group units binarize image_size colour folds adversarial"
+_OF_ROWS = (
+    "drop categorical group time decimal date_order units binarize image_size colour folds "
+    "adversarial"
+)
 
 
 class Recommend(Task):

@@ -76,7 +76,7 @@ def _signature(served: "_Served") -> ModelSignature:
     model checks them itself. The outputs are whatever it answers to a blank row."""
     encoder, inputs = served.predictor.encoder, None
     if isinstance(encoder, LikesEncoder | TableEncoder):
-        blank = pd.DataFrame(dict.fromkeys(encoder.names, "0"), index=[0])
+        blank = encoder.blank()
         inputs = Schema([ColSpec(AnyType(), name) for name in encoder.names])
     else:
         blank = np.zeros((1, *encoder.shape))

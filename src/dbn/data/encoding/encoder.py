@@ -5,16 +5,21 @@ import math
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field
 
 from dbn.data import raw
+from dbn.data.encoding.calendar import Date
 from dbn.data.encoding.columns import Category, Gap, Number
 from dbn.data.encoding.scaler import Floats, NumberUnits, Scaler
-from dbn.data.tables import cells
+from dbn.data.tables import cells, dates, decimals
 from dbn.errors import DBNError
-from dbn.settings import Auto
+from dbn.settings import Auto, DecimalMark
 
+TableColumn = Number | Date | Category | Gap
+
+_ROWS_TO_DOUBT = 20
 _CACHED_CELLS = 100_000  # chunks that stay in the CPU's cache are several times faster to sum
 
 
@@ -77,7 +82,7 @@ class ArrayEncoder(BaseModel):
     def doubts(self, rows: Any) -> list[str]:
         """What the user should check in new rows."""
         (low, high), sample = self.scaler.range, next(raw.chunks(rows, cells=_CACHED_CELLS))
-        far = np.abs(sample.astype(float) - (low + high) / 2) > 2 * (high - low)
+        far = self.scaler.far_outside(sample.astype(float))
         doubt = f"The input has values far outside the training range, {low:g} to {high:g}."
         return [doubt] if far.mean() > 0.05 else []
 
@@ -114,6 +119,8 @@ class RatingColumns(BaseModel):
     liked: float | None
     headerless: bool
     separator: str = "auto"
+    encoding: str = "utf-8"
+    sheet: str | int | None = None
 
 
 class LikesEncoder(ArrayEncoder):
@@ -132,9 +139,8 @@ class LikesEncoder(ArrayEncoder):
     def names(self) -> list[str]:
         return self.columns.names
 
-    @property
-    def number_names(self) -> list[str]:
-        return self.columns.names[2:]
+    def blank(self) -> Any:
+        return pd.DataFrame(dict.fromkeys(self.names, "0"), index=[0])
 
     @classmethod
     def of(cls, items: list[str], columns: RatingColumns) -> Self:
@@ -151,9 +157,12 @@ class TableEncoder(BaseModel):
 
     kind: Literal["table"] = "table"
     names: list[str]
-    columns: list[Annotated[Number | Category | Gap, Field(discriminator="kind")]]
+    columns: list[Annotated[TableColumn, Field(discriminator="kind")]]
     headerless: list[list[str]] = []
     separator: str = "auto"
+    encoding: str = "utf-8"
+    sheet: str | int | None = None
+    decimal: DecimalMark = "auto"
     image_shape: None = None
     format: str = "auto"
     one_row_each: ClassVar[bool] = True
@@ -168,7 +177,7 @@ class TableEncoder(BaseModel):
         layout: list[tuple[str, int]] = []
         for kind, run in itertools.groupby(self.columns, lambda column: column.block[0]):
             blocks = [column.block for column in run]
-            layout += blocks if kind == "softmax" else [(kind, len(blocks))]
+            layout += blocks if kind == "softmax" else [(kind, sum(size for _, size in blocks))]
         return layout
 
     @property
@@ -176,18 +185,52 @@ class TableEncoder(BaseModel):
         return [column.name for column in self.columns if isinstance(column, Number)]
 
     @property
+    def dates(self) -> list[Date]:
+        return [column for column in self.columns if isinstance(column, Date)]
+
+    @property
+    def unit_names(self) -> list[str]:
+        return [name for column in self.columns for name in column.unit_names]
+
+    @property
     def levels(self) -> set[str]:
         categories = (column for column in self.columns if isinstance(column, Category))
         return {level for column in categories for level in column.levels}
 
+    def blank(self) -> Any:
+        """One row in which every cell is missing."""
+        return pd.DataFrame(dict.fromkeys(self.names, ""), index=[0])
+
     def doubts(self, table: Any) -> list[str]:
-        return [
-            f"Column {column.name!r} has {len(new)} value(s) that training did not, such as "
-            f"{min(new)!r}. They are taken as unknown."
-            for column in self.columns
-            if isinstance(column, Category) and column.name in table
-            if (new := column.strangers(table[column.name]))
+        zones = [
+            f"Column {column.name!r} has time zones here or in training, but not in both. Times "
+            "without one are taken as UTC."
+            for column in self.dates
+            if column.name in table and table[column.name].dtype.kind == "M"
+            if table[column.name].notna().any()
+            if bool(table[column.name].dt.tz) != column.format.zoned
         ]
+        first = cells.numbers_by_name(
+            table.iloc[:_ROWS_TO_DOUBT], set(self.number_names) & set(table)
+        )
+        far = [
+            f"Most of column {column.name!r} is far outside its training range, "
+            f"{column.scaler.range[0]:g} to {column.scaler.range[1]:g}. Check its unit."
+            for column in self.columns
+            if isinstance(column, Number) and column.name in first
+            if not column.held and column.scaler.far_outside(first[column.name]).mean() > 0.5
+        ]
+        return (
+            zones
+            + far[:3]
+            + [
+                f"Column {column.name!r} has {len(new)} value(s) that training did not, such as "
+                f"{min(new)!r}. They are taken as unknown."
+                for column in self.columns
+                if isinstance(column, Category) and column.name in table
+                if (new := column.strangers(table[column.name]))
+            ]
+        )
 
     def known(self, table: Any) -> NDArray[np.bool_]:
         """Which units stand for a cell that is present."""
@@ -201,13 +244,16 @@ class TableEncoder(BaseModel):
         return np.hstack(blocks, dtype=np.float32)
 
     def _cells(self, table: Any) -> dict[str, Any]:
-        """Each column: numbers as an array, which is far cheaper to handle, and text as it is."""
+        """Each column: numbers and dates as arrays, which are far cheaper, and text as it is."""
+        table = cells.with_text_names(table)
         if absent := [name for name in self.names if name not in table.columns]:
             raise DBNError(
                 f"The model needs the column {absent[0]!r}, which the input lacks. Add it, with "
                 "empty cells if its values are unknown."
             )
-        numbers = cells.numbers_by_name(table, self.number_names)
+        numbers = decimals.numbers_by_name(table, self.number_names, self.decimal)
+        for column in self.dates:
+            numbers[column.name] = dates.seconds(dates.read(table[column.name], column.format)[0])
         return {name: table[name] for name in self.names if name not in numbers} | numbers
 
     def with_constants(self, encoded: Floats) -> Floats:

@@ -88,6 +88,10 @@ class Scaler(BaseModel):
         scaled = inner + np.sign(encoded) * np.expm1(np.abs(encoded - inner).clip(max=80))
         return np.asarray(scaled * self.scale + self.offset).clip(*self.range)
 
+    def far_outside(self, values: Floats) -> NDArray[np.bool_]:
+        low, high = self.range
+        return np.abs(values - (low + high) / 2) > 2 * (high - low)
+
     def log_slope(self, encoded: Floats) -> NDArray[np.float64]:
         """For each row, what turns a log-density of encoded values into one of raw values."""
         if self.units == "bernoulli":

@@ -1,19 +1,20 @@
-"""What a table's columns are: numbers, categories, or nothing to learn from."""
+"""What a table's columns are: numbers, dates, categories, or nothing to learn from."""
 
 import re
 from collections import Counter
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 
-from dbn.data.encoding.columns import Category, Gap, Number
-from dbn.data.encoding.encoder import TableEncoder
+from dbn.data.encoding.calendar import Date
+from dbn.data.encoding.columns import OTHER, Category, Gap, Number
+from dbn.data.encoding.encoder import TableColumn, TableEncoder
 from dbn.data.encoding.scaler import NumberUnits
-from dbn.data.tables import cells
+from dbn.data.tables import cells, dates, decimals
 from dbn.errors import DBNError
-from dbn.settings import Auto, Column
+from dbn.settings import Auto, Column, DateOrder, DecimalMark
 
-MAX_LEVELS = 1000
 OR_CATEGORICAL = "; if the column holds categories, list it under data.categorical"
 _ID_NAME = re.compile(r"(?i:(.*[_ .])?id|index|unnamed: 0)|.*[a-z]I[dD]")
 _ID_LIKE_SHARE = 0.9
@@ -35,45 +36,69 @@ def column_name(table: Any, column: Column, key: str) -> str:
     )
 
 
-def typed(table: Any, categorical: set[str], notes: list[str]) -> Any:
-    """The table with floats in its number columns, text in the others, and no identifiers."""
-    names = table.columns.tolist()
-    parsed = cells.numbers_by_name(table, set(names) - categorical, OR_CATEGORICAL, skip_words=True)
-    kept = {}
+def typed(
+    table: Any,
+    categorical: Collection[str],
+    notes: list[str],
+    date_order: DateOrder = "auto",
+    decimal: DecimalMark = "auto",
+) -> Any:
+    """The table as floats, dates and text, without identifiers.
+
+    Its `attrs` tell `fit_encoder` how the numbers and dates were written.
+    """
+    names = (table := cells.with_text_names(table)).columns.tolist()
+    require_distinct_names(names, "The table")
+    free = set(names) - set(categorical)
+    try:
+        parsed = cells.numbers_by_name(table, free, OR_CATEGORICAL, skip_words=True)
+    except DBNError:  # a file's reader has made its numbers plain, but a frame may not have
+        table, decimal = decimals.learn(table, free, decimal)
+        parsed = cells.numbers_by_name(table, free, OR_CATEGORICAL, skip_words=True)
+    kept, formats = {}, {}
     for name in names:
         if (numbers := parsed.get(name)) is not None:
             if _is_numeric_id(name, numbers, notes):
                 continue
+            if decimal == "auto":
+                notes += decimals.warn_of_points(table, name, numbers)
             is_constant = np.fmin.reduce(numbers) == np.fmax.reduce(numbers)
             is_checkbox = is_constant and np.isnan(numbers).any()
             kept[name] = cells.as_levels(table[name]) if is_checkbox else numbers
+        elif name in free and dates.holds_dates(table[name]):
+            kept[name], formats[name] = dates.learn(table[name], date_order, OR_CATEGORICAL)
         else:
             text = cells.as_levels(table[name])
-            if name not in categorical and _is_text_id(name, text, notes):
-                continue
-            if (levels := text.nunique()) > MAX_LEVELS:
-                raise DBNError(
-                    f"Column {name!r} has {levels:,} distinct values, over the limit of "
-                    f"{MAX_LEVELS:,} for categories. List it under data.drop, or merge its values."
-                )
-            kept[name] = text
+            if name not in free or not _is_text_id(name, text, notes):
+                kept[name] = text
     # A copy is one array, which pandas handles faster; a large table's columns stay on disk.
-    return type(table)(kept, index=table.index, copy=table.size <= _CELLS_TO_COPY)
+    result = type(table)(kept, index=table.index, copy=table.size <= _CELLS_TO_COPY)
+    result.attrs = ({"dates": formats} if formats else {}) | (
+        {"decimal": ","} if decimal == "," else {}
+    )
+    return result
 
 
 def fit_encoder(
     table: Any, train: Any, units: NumberUnits | Auto, notes: list[str]
 ) -> TableEncoder:
     """The encoder for the rows `train` of a typed table."""
-    columns: list[Number | Category | Gap] = []
+    columns: list[TableColumn] = []
+    # pandas would copy the attrs and the index for every column.
+    written, table = table.attrs, type(table)(table.reset_index(drop=True), copy=False)
     constant = []
     for name, whole in table.items():
-        numeric = whole.dtype.kind == "f"
+        is_date, numeric = whole.dtype.kind == "M", whole.dtype.kind in "fM"
         column = whole.to_numpy()[train] if numeric else whole.iloc[train]
         present = column[~np.isnan(column)] if numeric else column[column != ""].array
         varies = len(present) > 0 and (present != present[0]).any()
         has_gaps = 0 < len(present) < len(column)
-        if varies:
+        if is_date and (varies or has_gaps):
+            format = written.get("dates", {}).get(name, dates.DateFormat())
+            columns.append(Date.fit(name, dates.seconds(column), format, units))
+            columns += [Gap(name=name)] if has_gaps else []
+            notes += _warn_of_placeholders(name, present)
+        elif varies:
             columns.append(Number.fit(name, column, units) if numeric else Category.fit(column))
             columns += [Gap(name=name)] if has_gaps else []
         elif has_gaps:
@@ -81,7 +106,7 @@ def fit_encoder(
         else:
             constant.append(name)
     if constant:
-        notes.append(f"Dropped, as constant or empty: {_listed(constant)}.")
+        notes.append(f"Dropped, as constant or empty: {listed(constant)}.")
     if not columns:
         raise DBNError("No column is left to learn from. Check data.drop and data.target.")
     notes += _describe(columns)
@@ -89,13 +114,14 @@ def fit_encoder(
         notes += cells.warn_of_twins(category.levels, category.name)
     names = list(dict.fromkeys(column.name for column in columns))
     order = ("gaussian", "bernoulli", "softmax")
-    return TableEncoder(names=names, columns=sorted(columns, key=lambda c: order.index(c.block[0])))
+    columns.sort(key=lambda column: order.index(column.block[0]))
+    return TableEncoder(names=names, columns=columns, decimal=written.get("decimal", "."))
 
 
 def require_distinct_names(names: list[str], file: str) -> None:
-    name, count = Counter(names).most_common(1)[0]
-    if count > 1:
-        raise DBNError(f"{file} has {count} columns named {name!r}. Give each its own name.")
+    for name, count in Counter(names).most_common(1):
+        if count > 1:
+            raise DBNError(f"{file} has {count} columns named {name!r}. Give each its own name.")
 
 
 def _is_numeric_id(name: str, numbers: Any, notes: list[str]) -> bool:
@@ -116,24 +142,38 @@ def _is_text_id(name: str, text: Any, notes: list[str]) -> bool:
     if present.nunique() < max(_ID_LIKE_SHARE * len(present), _FEWEST_ROWS_TO_TELL):
         return False
     notes.append(
-        f"Warning: dropped column {name!r}, which looks like an id, a date or free text: nearly "
-        f"all its {len(present):,} values differ (the limit for categories is {MAX_LEVELS:,})."
+        f"Warning: dropped column {name!r}, which looks like an id, free text or dates of an "
+        f"unknown form: nearly all its {len(present):,} values differ."
     )
     return True
 
 
-def _describe(columns: list[Number | Category | Gap]) -> list[str]:
+def _warn_of_placeholders(name: str, moments: Any) -> list[str]:
+    far = moments[(moments < np.datetime64("1800")) | (moments > np.datetime64("2200"))]
+    return [
+        f"Warning: column {name!r} has the date {day}, which squeezes the trend of the others. If "
+        "it stands for no date, leave such cells empty."
+        for day in far[:1].astype("M8[D]")
+    ]
+
+
+def _describe(columns: list[TableColumn]) -> list[str]:
     kinds: dict[str, list[str]] = {}
     for column in columns:
         if isinstance(column, Gap):
             kind = "With missing cells"
+        elif isinstance(column, Date):
+            order = f", {column.format.order.replace('_', ' ')}" * (column.format.order != "auto")
+            kind = f"Dates{order}, as {' + '.join(['trend', *column.cycles])}"
         elif isinstance(column, Number):
             kind = "Flags" if column.whole and column.scaler.range == (0, 1) else "Numbers"
+        elif column.pooled:
+            kind = f"Categories with rare levels pooled as {OTHER}"
         else:
             kind = "Flags" if len(column.levels) == 2 else "Categories"
         kinds.setdefault(kind, []).append(column.name)
-    return [f"{kind} ({len(names)}): {_listed(names)}." for kind, names in kinds.items()]
+    return [f"{kind} ({len(names)}): {listed(names)}." for kind, names in kinds.items()]
 
 
-def _listed(names: list[str]) -> str:
+def listed(names: list[str]) -> str:
     return ", ".join(names[:20]) + (", …" if len(names) > 20 else "")

@@ -12,6 +12,7 @@ from dbn.errors import DBNError
 from dbn.settings import DataSettings
 
 LabelKind = Literal["classes", "amounts", "unknown"]
+_OF_TABLES = ("drop", "categorical", "group", "time", "sheet", "encoding", "decimal", "date_order")
 
 
 class Source(DataSettings):
@@ -35,11 +36,9 @@ class Reader(ABC):
 
     def read_parts(self, paths: list[Path], source: Source) -> tuple[RawData, list[int]]:
         """Several paths end to end, and how many rows each gave."""
-        for key in ("drop", "categorical", "group"):
-            if getattr(source, key) not in (None, []):
-                raise DBNError(
-                    f"data.{key} names columns of a table, which {paths[0]} is not. Remove it."
-                )
+        for key in _OF_TABLES:
+            if getattr(source, key) != Source.model_fields[key].default:
+                raise DBNError(f"data.{key} is for a table, which {paths[0]} is not. Remove it.")
         return joined([self.read(path, source) for path in paths], paths)
 
     def read_new(self, path: Path, encoder: Any, as_written: bool = False) -> RawData:

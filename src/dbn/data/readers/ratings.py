@@ -50,7 +50,7 @@ def find_columns(settings: DataSettings) -> RatingColumns:
     path = Path(settings.source)
     given = {"user": settings.user, "item": settings.item, "target": settings.target}
     known = {column for column in given.values() if isinstance(column, str)}
-    first = next(_blocks(path, Hints(settings.header, known, settings.separator)))
+    first = next(_blocks(path, tables.hints_of(settings, known)))
     tables.require_columns(first, path)
     names = [
         schema.column_name(first, column, f"data.{key} ({path})")
@@ -64,6 +64,8 @@ def find_columns(settings: DataSettings) -> RatingColumns:
         liked=settings.liked,
         headerless=first.columns[0] == "column_0",
         separator=settings.separator,
+        encoding=settings.encoding,
+        sheet=settings.sheet,
     )
 
 
@@ -74,6 +76,8 @@ def read_columns(
         False if columns.headerless else "auto",
         set(columns.names),
         columns.separator,
+        columns.encoding,
+        columns.sheet,
         for_model=items is not None,
         verbatim=items or set(),
         notes=notes,
@@ -129,5 +133,5 @@ def _positions(ids: Any, items: list[str]) -> Any:
 
 def _blocks(path: Path, hints: Hints) -> Any:
     if not path.is_file() or Arrays().recognises(path):
-        raise DBNError(f"{path} is no table of ratings. Give a CSV, TSV or Parquet file.")
+        raise DBNError(f"{path} is no table of ratings. Give a CSV, TSV, .xlsx or Parquet file.")
     return tables.read_blocks(path, hints)

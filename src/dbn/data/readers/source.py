@@ -27,9 +27,9 @@ def read_source(source: Source) -> RawData:
         found = (r for r in readers if source.format != "auto" or r.recognises(paths[0]))
         if (reader := next(found, None)) is None:
             raise DBNError(
-                f"data.source: {paths[0]} is of no known kind. Give a CSV, TSV, Parquet, .npy or "
-                ".npz file, a folder of images or IDX files, or a folder with train and test "
-                "parts; or say what it is with data.format."
+                f"data.source: {paths[0]} is of no known kind. Give a CSV, TSV, .xlsx, Parquet, "
+                ".npy or .npz file, a folder of images or IDX files, or a folder with train and "
+                "test parts; or say what it is with data.format."
             )
         raw, sizes = reader.read_parts(list(paths), source)
     raw.parts = np.maximum(raw.parts, np.int8(np.repeat([_PARTS.get(n, 0) for n in names], sizes)))

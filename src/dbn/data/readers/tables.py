@@ -1,4 +1,4 @@
-"""Tables: CSV, TSV and Parquet, with the target and group columns set apart."""
+"""Tables: CSV, TSV, Excel and Parquet, with the target, group and time columns set apart."""
 
 import itertools
 from collections.abc import Iterator
@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from pyarrow import parquet
 
@@ -13,16 +14,17 @@ from dbn.data.encoding import schema
 from dbn.data.encoding.encoder import TableEncoder
 from dbn.data.raw import UNLABELLED, RawData, Texts
 from dbn.data.readers.base import Reader, Source
-from dbn.data.tables import cells
-from dbn.data.tables.decimals import with_decimal_points
+from dbn.data.tables import cells, dates, decimals, sheets
 from dbn.data.tables.delimited import read_delimited
 from dbn.data.tables.layout import Hints
 from dbn.data.tables.spill import gather
 from dbn.data.tables.totals import refusing_totals
 from dbn.errors import DBNError
+from dbn.settings import DataSettings
 
 _PART_SUFFIXES = (".train", ".tra", ".trn", ".valid", ".val", ".test", ".tes", ".tst")
-SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".data", ".dat", ".parquet", *_PART_SUFFIXES)
+SUFFIXES: tuple[str, ...] = (".csv", ".tsv", ".tab", ".txt", ".data", ".dat", *_PART_SUFFIXES)
+SUFFIXES += (".parquet", *sheets.SUFFIXES)
 _PARQUET_BLOCK_CELLS = 8_000_000
 
 
@@ -43,20 +45,37 @@ class Tables(Reader):
             False if encoder.headerless else "auto",
             set(encoder.names),
             encoder.separator,
+            encoder.encoding,
+            encoder.sheet,
             for_model=True,
             verbatim=encoder.levels,
             keep_row_names=as_written,
         )
         numbers = [] if as_written else encoder.number_names
         named = (_named_by_width(block, encoder, path) for block in read_blocks(path, hints))
-        table = gather((with_decimal_points(block, numbers) for block in named), numbers)
+        plain = (decimals.with_decimal_points(block, numbers, encoder.decimal) for block in named)
+        table = gather(plain, numbers)
         notes = [note for note in hints.notes if "no header" not in note or not encoder.headerless]
+        for column in () if as_written else encoder.dates:
+            if column.name in table:  # read whole, as any row may show the order of day and month
+                moments, found = dates.read(table[column.name], column.format)
+                table[column.name] = pd.DatetimeIndex(moments, tz="UTC" if found.zoned else None)
         return RawData.of(table, notes=notes)
 
 
+def hints_of(settings: DataSettings, known: set[str]) -> Hints:
+    return Hints(settings.header, known, settings.separator, settings.encoding, settings.sheet)
+
+
 def read_blocks(path: Path, hints: Hints) -> Iterator[Any]:
-    is_parquet = path.suffix.lower() == ".parquet"
-    blocks = _read_parquet(path) if is_parquet else read_delimited(path, hints)
+    if path.suffix.lower() in sheets.SUFFIXES:
+        blocks = sheets.read_sheet(path, hints)
+    elif hints.sheet is not None and not hints.for_model:
+        raise DBNError(f"data.sheet is for an .xlsx file, which {path} is not. Remove it.")
+    elif path.suffix.lower() == ".parquet":
+        blocks = _read_parquet(path)
+    else:
+        blocks = read_delimited(path, hints)
     return refusing_totals((_respelt(block, hints) for block in blocks), hints.known)
 
 
@@ -94,17 +113,19 @@ def _read_parquet(path: Path) -> Iterator[Any]:
 
 def _read_tables(paths: list[Path], settings: Source) -> tuple[RawData, list[int]]:
     """The files end to end, and how many rows each gave. The first one decides the columns."""
-    notes: list[str] = []
     known = {settings.target} if isinstance(settings.target, str) else set()
-    hints = Hints(settings.header, known, settings.separator, notes=notes)
-    blocks = read_blocks(paths[0], hints)
+    hints = hints_of(settings, known)
+    blocks, notes = read_blocks(paths[0], hints), hints.notes
     first = next(blocks)
     if settings.target is not None:
         require_columns(first, paths[0])
-    target, group = (
+    roles = {"target": settings.target, "group": settings.group, "time": settings.time}
+    target, group, time = (
         None if column is None else schema.column_name(first, column, f"data.{key} ({paths[0]})")
-        for key, column in (("target", settings.target), ("group", settings.group))
+        for key, column in roles.items()
     )
+    if time is not None and time == target:
+        raise DBNError("data.time and data.target must name different columns.")
     dropped = {schema.column_name(first, column, "data.drop") for column in settings.drop}
     categorical = {schema.column_name(first, c, "data.categorical") for c in settings.categorical}
     names, apart = first.columns.tolist(), {target, group, *dropped}
@@ -118,19 +139,32 @@ def _read_tables(paths: list[Path], settings: Source) -> tuple[RawData, list[int
                 yield block
 
     numbers = [name for name in features if name not in categorical]
-    amounts = numbers + [str(target)] * (
-        target not in categorical and settings.labels_are != "classes"
-    )
-    every = itertools.chain([first], blocks, later_parts())
-    pointed = (with_decimal_points(block, amounts) for block in every)
-    table = gather(pointed, numbers, schema.OR_CATEGORICAL)
+    amounts, decimal = [*numbers, *filter(None, [time])], settings.decimal
+    if (
+        target is not None
+        and target not in categorical
+        and _may_be_amounts(first[target], settings)
+    ):
+        amounts.append(target)
+
+    def plain_blocks() -> Iterator[Any]:
+        nonlocal decimal
+        for block in itertools.chain([first], blocks, later_parts()):
+            if decimal == settings.decimal:
+                block, decimal = decimals.learn(block, amounts, decimal)
+                yield block
+            else:  # a part may come from another program than the first
+                yield decimals.with_decimal_points(block, amounts, decimal)
+
+    table = gather(plain_blocks(), numbers, schema.OR_CATEGORICAL)
     files = table.index.get_level_values(0)
     if dropped:
         notes.append(f"Dropped, as asked: {', '.join(sorted(dropped))}.")
     raw = RawData.of(
-        schema.typed(table[features], categorical, notes),
+        schema.typed(table[features], categorical, notes, settings.date_order, decimal),
         None if target is None else _labels(table[target], target in categorical, settings, notes),
         groups=None if group is None else cells.as_ids(table[group], notes).to_numpy(object),
+        times=None if time is None else _times(table[time], settings),
         target_name=target or "label",
         labels_are_classes=target in categorical,
         notes=notes,
@@ -140,6 +174,28 @@ def _read_tables(paths: list[Path], settings: Source) -> tuple[RawData, list[int
     if raw.features.columns.empty:
         raise DBNError(f"{paths[0]} has no column to learn from. Check data.drop and data.target.")
     return raw, [int((files == str(path)).sum()) for path in paths]
+
+
+def _may_be_amounts(target: Any, settings: Source) -> bool:
+    """Two or three prices or rates are names of classes, unless the task says otherwise."""
+    if settings.labels_are != "unknown":
+        return settings.labels_are == "amounts"
+    levels = pd.Series(cells.as_levels(target).unique())
+    return len(levels) > 3 or not levels.str.contains(cells.UNIT).any()
+
+
+def _times(column: Any, settings: Source) -> Any:
+    times: Any
+    if dates.holds_dates(column):
+        times = dates.learn(column, settings.date_order)[0]
+    else:
+        times = cells.as_numbers(column, "; data.time needs a column of dates or numbers")
+    if (missing := np.isnan(times)).any():
+        raise DBNError(
+            f"{cells.place(column.index[missing.argmax()])}, column {column.name!r}: data.time "
+            "needs a time in every row. Fill it in, or remove the row."
+        )
+    return times
 
 
 def _labels(column: Any, categorical: bool, settings: Source, notes: list[str]) -> Texts:

@@ -1,6 +1,7 @@
 """A table's columns, read as text or as numbers. A column's index holds its row numbers."""
 
 import itertools
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
@@ -18,7 +19,15 @@ MISSING = ("", "?", "na", "n/a", "#n/a", "nan", "null")
 NUMBER = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"  # \d takes any script's digits
 CODE = r"0\d"  # "007" starts like a name, not like an amount
 _WIDE = 200  # beyond this many columns, pandas' cost for each outweighs Python's for each cell
-_DECORATED_NUMBER = r"[-+(−]?[$€£¥]?\s?-?\d[\d.,' \xa0\u202f]*\s?[%$€£¥)-]?"
+SPACES = " \xa0\u2009\u202f"
+UNIT = r"%|(?:US|[ACR])?\$|[€£¥₹₩₽₺₪]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|zł|kr"
+_BEFORE, _AFTER = (f"(?:[{signs}{SPACES}]|{UNIT})*" for signs in ("-+−(", "-)"))
+_DOTTED_DATE = r"\d\d?\.\d\d?\.(?:\d\d){1,2}|\d{4}\.\d\d?\.\d\d?"
+_WRITTEN_NUMBER = re.compile(
+    rf"(?!(?:{_DOTTED_DATE})$){_BEFORE}[.,]?[0-9][0-9.,'’{SPACES}]*(?:[eE][+-]?[0-9]+)?{_AFTER}"
+    rf"|(?:{UNIT})[{SPACES}]*-|-[{SPACES}]*(?:{UNIT})"
+)
+_LONGEST_NUMBER = 100
 
 
 def as_text(column: Any) -> Any:
@@ -34,6 +43,10 @@ def as_levels(column: Any) -> Any:
     text = as_text(column).str.replace(r"^(-?\d+)\.0$", r"\1", regex=True)
     lower = text.str.lower()
     return text.mask(lower.isin(["true", "false"]), lower).mask(lower.isin(MISSING), "")
+
+
+def with_text_names(table: Any) -> Any:
+    return table if table.columns.inferred_type == "string" else table.rename(columns=str)
 
 
 def text_frame(flat: Any, index: Any, names: Any) -> Any:
@@ -66,6 +79,12 @@ def text_runs(table: Any, names: Iterable[str]) -> Iterator[tuple[list[str], Any
         yield from (([name], as_text(table[name])) for name in run)
 
 
+def look_like_numbers(text: Any) -> NDArray[np.bool_]:
+    """With any separators, signs and units. Arrow would compile the pattern at every call."""
+    short = (cell if len(cell) <= _LONGEST_NUMBER else "" for cell in text.tolist())
+    return np.fromiter(map(bool, map(_WRITTEN_NUMBER.fullmatch, short)), bool, len(text))
+
+
 def mostly_numbers(text: Any, columns: int, plain: Any = None) -> NDArray[np.bool_]:
     """For each column of a run, whether so many cells are numbers that the others are slips.
 
@@ -73,7 +92,7 @@ def mostly_numbers(text: Any, columns: int, plain: Any = None) -> NDArray[np.boo
     """
     votes = np.array(text.str.fullmatch(NUMBER) if plain is None else plain, np.int8)
     codes, others = pd.factorize(text[votes == 0])
-    verdicts = np.where(others.str.fullmatch(_DECORATED_NUMBER), 1, -1)
+    verdicts = np.where(look_like_numbers(others), 1, -1)
     votes[votes == 0] = np.where(others.str.lower().isin(MISSING), 0, verdicts)[codes]
     return np.asarray(votes.reshape(-1, columns).sum(0) > 0)
 
@@ -93,7 +112,7 @@ def parsed(text: Any) -> NDArray[np.float64]:
     """NaN for every cell that is no plain number."""
     strings = pa.array(text)
     plain = pc.if_else(pc.match_substring_regex(strings, f"^{NUMBER}$"), strings, None)
-    return np.array(plain.cast(pa.float64()))
+    return np.asarray(plain.cast(pa.float64())).copy()  # Arrow's own memory is read-only
 
 
 def numbers_by_name(
@@ -112,9 +131,10 @@ def numbers_by_name(
         columns = zip(run, values.reshape(-1, len(run)).T.copy(), strict=True)
         numbers.update(itertools.compress(columns, kept))
     kinds, wanted = "iuf" if skip_words else "iufb", set(names)
+    unindexed = table.reset_index(drop=True)  # pandas copies the index for every column
     for name, dtype in zip(table.columns.tolist(), table.dtypes, strict=True):
         if dtype.kind in kinds and name in wanted:
-            numbers[name] = table[name].to_numpy(float, na_value=np.nan)
+            numbers[name] = unindexed[name].to_numpy(float, na_value=np.nan)
     for name, values in numbers.items():
         if (wrong := np.isinf(values)).any():
             cell = str(table[name].iloc[first := int(wrong.argmax())])
@@ -159,8 +179,8 @@ def place(entry: Any) -> str:
 
 
 def near_twins(names: Iterable[str], others: Iterable[str]) -> dict[str, str]:
-    """For each name that has one, another that differs from it only in case, accents' encoding or
-    a final stop."""
+    """For each name that has one, another that differs from it only in case, accents' encoding,
+    underscores for blanks or a final stop."""
     alike = defaultdict(list)
     for other in others:
         alike[_gist(other)].append(other)
@@ -184,4 +204,4 @@ def warn_of_twins(names: Iterable[str], column: str) -> list[str]:
 
 
 def _gist(name: str) -> str:
-    return unicodedata.normalize("NFKC", name).casefold().rstrip(".\0")
+    return unicodedata.normalize("NFKC", name).casefold().replace("_", " ").rstrip(".\0")

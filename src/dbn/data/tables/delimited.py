@@ -3,6 +3,7 @@
 import io
 import itertools
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -19,19 +20,43 @@ from dbn.settings import Auto
 
 _LINES_TO_INSPECT = 60
 _CELLS_TO_INSPECT = 200_000
+_UTF8 = "utf-8"
 BLOCK_BYTES = 16_000_000
 
 
 def read_delimited(path: Path, hints: Hints) -> Iterator[Any]:
     """Blocks of trimmed text, indexed by file and row."""
-    with io.TextIOWrapper(pa.input_stream(path), encoding="utf-8-sig", newline="") as file:
-        head = list(itertools.islice(file, _LINES_TO_INSPECT))
-        layout = find_layout(path, head, hints)
-        if layout.title_rows:
-            hints.notes.append(f"{path.name}: the table starts at row {layout.title_rows + 1}.")
-        rows = _rows(path, itertools.chain(head, file), layout, hints)
-        size = max(_LINES_TO_INSPECT, BLOCK_BYTES * len(head) // sum(map(len, head)))
-        yield from _named(path, _blocks(path, rows, size, layout.width), layout, hints)
+    may_be_our_own = hints.for_model and hints.encoding != _UTF8
+    encoding = _UTF8 if may_be_our_own and _is_utf8(path) else hints.encoding
+    try:
+        with _opened(path, encoding) as file:
+            yield from read_lines(path, file, hints)
+    except UnicodeError as error:
+        remedy = "train with its" if hints.for_model else "set"
+        raise DBNError(
+            f"{path} is not {encoding.upper()} text. Save it as UTF-8, or {remedy} data.encoding, "
+            "such as cp1252 (Excel in western Europe and America) or utf-16."
+        ) from error
+
+
+def read_lines(path: Path, lines: Iterator[str], hints: Hints) -> Iterator[Any]:
+    head = [line.removeprefix("\ufeff") for line in itertools.islice(lines, _LINES_TO_INSPECT)]
+    layout = find_layout(path, head, hints)
+    if layout.title_rows:
+        hints.notes.append(f"{path.name}: the table starts at row {layout.title_rows + 1}.")
+    rows = _rows(path, itertools.chain(head, lines), layout, hints)
+    size = max(_LINES_TO_INSPECT, BLOCK_BYTES * len(head) // sum(map(len, head)))
+    yield from _named(path, _blocks(path, rows, size, layout.width), layout, hints)
+
+
+def _opened(path: Path, encoding: str) -> io.TextIOWrapper:
+    return io.TextIOWrapper(pa.input_stream(path), encoding=encoding, newline="")
+
+
+def _is_utf8(path: Path) -> bool:
+    with suppress(UnicodeError), _opened(path, _UTF8) as file:
+        return not any("\0" in line for line in file)  # as UTF-16 would have
+    return False
 
 
 def _rows(

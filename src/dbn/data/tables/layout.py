@@ -27,6 +27,8 @@ class Hints:
     header: bool | Auto
     known: set[str]
     separator: str = "auto"
+    encoding: str = "utf-8"
+    sheet: str | int | None = None
     for_model: bool = False
     verbatim: set[str] = field(default_factory=set)
     keep_row_names: bool = False

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from dbn.data.tables import cells
+from dbn.data.tables import cells, decimals
 from dbn.errors import DBNError
 
 _LAST_ROWS = 4  # averages or a footnote may follow the totals
@@ -41,7 +41,9 @@ def _amounts(column: Any) -> Any:
     if column.dtype.kind in "iuf":
         values = column.to_numpy(float, na_value=np.nan)
     else:
-        values = cells.parsed(column.astype("str").str.replace(",", "."))
+        values = cells.parsed(text := column.astype("str"))
+        if cells.look_like_numbers(text[np.isnan(values)].dropna().unique()).any():
+            values = cells.parsed(decimals.plain_column(text))
     return np.where(np.abs(values) < 1e290, values, np.nan)  # the sums must stay finite
 
 
