@@ -8,7 +8,7 @@ import onnxruntime
 import openpyxl
 import pandas as pd
 import pytest
-from samples import customers, notes, prepared, run_arm
+from samples import customers, final_of, notes, prepared, run_arm
 
 from dbn.data.encoding import schema
 from dbn.data.encoding.encoder import TableEncoder
@@ -17,7 +17,6 @@ from dbn.data.readers.source import read_inputs, read_source
 from dbn.data.tables import delimited, gaps
 from dbn.errors import DBNError
 from dbn.models.onnx import to_onnx
-from dbn.models.predictor import Predictor
 
 TABLE = customers(60)[["age", "plan", "outcome"]]
 DAYS = pd.Series(pd.date_range("2023-01-02", periods=60, freq="13D")).mask(TABLE.index == 7)
@@ -273,8 +272,7 @@ def test_onnx_answers_alike_for_dates_and_pooled_levels():
     )
     table.loc[::9, "seen"], table.loc[::7, "town"] = None, None
     dataset = prepared(saved(table), target="spend", drop=["outcome"], time="count")
-    best = run_arm("random_relu", dataset, epochs=2, seeds=1).best
-    predictor = Predictor(dataset.info.encoder, best.task.target, best.fitted.network, ["rbm1"])
+    predictor = final_of(run_arm("random_relu", dataset, epochs=2, seeds=1), dataset)[""]
     table.loc[1, ["seen", "day", "town"]] = *[pd.Timestamp("2040-05-06")] * 2, "new"
     table.loc[2, "day"] = None
     feed = {name: table[name].fillna("").to_numpy(object) for name in ("town", "plan", "paperless")}

@@ -5,10 +5,9 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-from samples import customers, notes, prepared, prepared_table, run_arm
+from samples import customers, final_of, notes, prepared, prepared_table, run_arm
 
 from dbn.errors import DBNError
-from dbn.models.predictor import Predictor
 
 RANDOM = np.random.default_rng(0)
 TABLE = customers(200).drop(columns=["age", "paperless"]).assign(week=RANDOM.permutation(200) // 5)
@@ -105,8 +104,7 @@ def test_bike_sharing_runs_as_published_and_is_told_of_its_leak(public_data):
         "instant",
         "yr",
     ]
-    best = run_arm("random_relu", honest, hidden=64, epochs=30, seeds=1).best
-    predictor = Predictor(honest.info.encoder, best.task.target, best.fitted.network, ["rbm1"])
+    predictor = final_of(run_arm("random_relu", honest, hidden=64, epochs=30, seeds=1), honest)[""]
     later = pd.read_csv(source)[-honest.info.counts[2] :]
     errors = predictor.answer(later)["prediction"] - later.cnt
     assert np.sqrt((errors**2).mean()) < later.cnt.std()

@@ -101,7 +101,7 @@ def test_ease_is_a_ridge_regression_of_each_item_on_the_others(tmp_path, monkeyp
     fit = problem.fit(*problem.folds())
     rows = fit.inputs.numpy()
     ridge = Ridge(30.0, fit_intercept=False).fit(rows[:, 1:], rows[:, 0])
-    ours = recommenders.ease(fit)(fit.inputs)[:, 0]
+    ours = recommenders.ease(fit).predict(fit.inputs)[:, 0]
     np.testing.assert_allclose(ours, ridge.predict(rows[:, 1:]), atol=1e-5)
 
 

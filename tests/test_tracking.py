@@ -27,7 +27,10 @@ def project(tmp_path_factory):
     table = customers(300, classes=CLASSES).assign(**{COLUMN: lambda rows: rows.age % 7})
     table.loc[::9, "spend"], table.loc[200:, "outcome"] = None, None
     table.insert(0, "id", [f"{n:04}" for n in range(300)])
-    table.to_excel(home.root / "customers.xlsx", index=False)
+    with pd.ExcelWriter(home.root / "customers.xlsx") as workbook:
+        table.to_excel(workbook, index=False)
+        for cell in workbook.sheets["Sheet1"]["F"]:
+            cell.data_type = "s"  # the class =1+1 is text, not a formula
     home.run(commands("Make a project"))
     project = Project(home.root / "churn", tracking=True)
     table[:20].drop(columns="outcome").to_csv(project.root / "new.csv", index=False)
@@ -129,7 +132,7 @@ def test_the_link_lands_on_the_arms_curves(project, page):
         for arm in ("pretrained", "random"):  # on a table, random_relu is the same net
             expect(page.get_by_role("link", name=arm, exact=True)).to_be_visible(timeout=90_000)
         overlaid = page.locator(".scatterlayer", has=page.locator(".trace:nth-child(2)"))
-        expect(overlaid).to_have_count(2, timeout=90_000)
+        expect(overlaid.nth(1)).to_be_in_viewport(timeout=90_000)
         assert "is taken" in project.run(f"dbn ui --port {port}", fails=True)
 
 

@@ -140,7 +140,9 @@ class _Sync:
         start = now if began is None else int(began * 1000)
         run_id = self.client.create_run(self.tracked.experiment, start, tags, run.name).info.run_id
         metrics = [Metric(name, value, now, 0) for name, value in run.metrics.items()]
-        for name, curve in run.curves.items():
+        # The UI shows a prefix's charts first. Without one, an arm's curves would be out of view.
+        leading = {f"curves/{name}": curve for name, curve in run.curves.items() if run.children}
+        for name, curve in (run.curves | leading).items():
             metrics += [Metric(name, value, now, epoch) for epoch, value in enumerate(curve, 1)]
         for name, budgets in run.by_labels.items():
             metrics += [Metric(f"{name}_by_labels", fmean(v), now, n) for n, v in budgets.items()]

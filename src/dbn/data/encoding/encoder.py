@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from contextlib import suppress
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -210,9 +211,9 @@ class TableEncoder(BaseModel):
             if table[column.name].notna().any()
             if bool(table[column.name].dt.tz) != column.format.zoned
         ]
-        first = cells.numbers_by_name(
-            table.iloc[:_ROWS_TO_DOUBT], set(self.number_names) & set(table)
-        )
+        first = {}
+        with suppress(DBNError):  # a cell that is no number gets its message when it is encoded
+            first = cells.numbers_by_name(table.iloc[:_ROWS_TO_DOUBT], self.number_names)
         far = [
             f"Most of column {column.name!r} is far outside its training range, "
             f"{column.scaler.range[0]:g} to {column.scaler.range[1]:g}. Check its unit."
