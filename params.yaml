@@ -1,5 +1,6 @@
 # Every key, with its default, is in docs/params.md.
 seed: 0                        # weights, batches and noise; never the split
+repeats: 1                     # of the whole comparison, each with its own stack
 
 data:
   source: data/mnist-5k.yaml   # another card in data/, or your own table, arrays or images

@@ -17,7 +17,7 @@ from pathlib import Path
 import numpy as np
 import yaml
 
-from dbn.cli.scaffold import lay_out
+from dbn.project.scaffold import lay_out
 
 PARAMS = {
     "data": {"source": "data/rows.npz", "folds": 1},

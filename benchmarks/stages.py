@@ -7,7 +7,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from dbn.cli.scaffold import lay_out
+from dbn.project.scaffold import lay_out
 
 
 def seconds(project: Path, *command: str) -> float:

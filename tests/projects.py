@@ -14,7 +14,7 @@ import warm
 import yaml
 from oracles import patterns
 
-from dbn.cli.scaffold import lay_out
+from dbn.project.scaffold import lay_out
 
 SMALL = {
     "data": {"source": "data/bars.npz", "folds": 1},

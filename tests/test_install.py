@@ -7,9 +7,9 @@ from oracles import patterns
 from projects import SMALL, Project
 from samples import REPOSITORY
 
-from dbn.cli.scaffold import lay_out
 from dbn.errors import DBNError
 from dbn.project.params import read_params
+from dbn.project.scaffold import lay_out
 
 PRESETS = sorted(path.stem for path in (REPOSITORY / "src/dbn/presets").glob("*.yaml"))
 

@@ -47,5 +47,5 @@ def show_epochs(name: str, records: Iterator[dict[str, float]], done: int, total
     with Progress(*columns, console=Console(stderr=True), refresh_per_second=2) as progress:
         bar = progress.add_task(name, total=total, completed=done, figures="")
         for record in records:
-            key = "validation" if "validation" in record else "reconstruction_error"
+            key = next(x for x in ("validation", "reconstruction_error", *record) if x in record)
             progress.update(bar, advance=1, figures=f"{key.partition('_')[0]} {record[key]:.4f}")

@@ -1,11 +1,14 @@
 """Every setting with its legal range and default; docs/params.md gives their meanings."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 PRETRAINED = "pretrained"
-STARTS = (PRETRAINED, "random", "random_relu")
+STARTS = (PRETRAINED, "random", "random_relu")  # each has an arm, unless the params say otherwise
+DENOISING = "denoising"
+FROM_A_STACK = (PRETRAINED, DENOISING)
+MAX_SEEDS = 1000
 RATING_KEYS = frozenset({"user", "item", "liked", "min_likes"})
 MAX_UNITS = 100_000
 MAX_WEIGHTS = 250_000_000
@@ -21,6 +24,8 @@ OpenFraction = Annotated[float, Field(gt=0, lt=1)]
 Column = str | int
 Labels = Annotated[int, Field(ge=1)] | Literal["all"]
 
+Rival = Literal["tuned_linear", "tuned_boosting", "forest", "frozen_linear", "frozen_boosting"]
+RIVALS = get_args(Rival)
 Schedule = Literal["constant", "linear", "cosine", "one_cycle"]
 Device = Literal["auto", "cpu", "cuda", "mps"]
 Precision = Literal["auto", "float32", "bfloat16"]
@@ -62,6 +67,7 @@ class DataSettings(Settings):
     group: Column | None = None
     time: Column | None = None
     units: Literal["bernoulli", "gaussian"] | Auto = "auto"
+    steps: Annotated[int, Field(ge=0, le=256)] | Auto = 0
     binarize: Binarize = "none"
     image_size: Annotated[int, Field(ge=1, le=256)] | None = None
     colour: bool = False
@@ -111,14 +117,22 @@ class RBMSettings(Settings):
     resample: bool = False
 
 
+class DenoisingSettings(Settings):
+    """How a layer is pretrained as a denoising autoencoder. Its epochs and batch are the RBM's."""
+
+    corruption: OpenFraction = 0.4
+    learning_rate: Positive = 0.01
+
+
 class FinetuneSettings(Settings):
     """How one arm is trained by backprop."""
 
     epochs: Count = 20
-    seeds: Annotated[int, Field(ge=1, le=1000)] = 5
+    seeds: Annotated[int, Field(ge=1, le=MAX_SEEDS)] = 5
     batch_size: Count | Auto = "auto"
     learning_rate: Positive | Annotated[list[Positive], Field(min_length=1, max_length=20)] = 2e-3
     pretrained_rate: NonNegative = 1.0
+    zero_head: bool = False
     schedule: Schedule = "one_cycle"
     weight_decay: NonNegative = 0.01
     dropout: Fraction | Auto = "auto"
@@ -165,9 +179,16 @@ class LayerShape(Settings):
 
 
 class Trials(Settings):
-    """What every model is scored at: numbers of labels, from the fewest; seeds; a metric."""
+    """What every model is scored at: numbers of labels, from the fewest; seeds; a metric.
+
+    The seeds fall into `repeats` equal runs, each with a stack of its own.
+    """
 
     labels: list[Labels] = ["all"]
     stratified: bool = False
     metric: str = "auto"
     seeds: list[int] = [0]
+    repeats: int = 1
+
+    def repeat_of(self, seed: int) -> int:
+        return self.seeds.index(seed) * self.repeats // len(self.seeds)

@@ -61,7 +61,7 @@ def score(source: Path, out: Path, model: Path, keep: list[str]) -> None:
 
 def impute(source: Path, out: Path, model: Path, seed: int) -> None:
     belief = load_belief(model)
-    encoder = belief.encoder
+    encoder = belief.density_encoder
     if isinstance(encoder, LikesEncoder):
         raise DBNError(f"{model} is a model of likes, which have no gaps. Use `dbn recommend`.")
     require_writable(
@@ -82,7 +82,7 @@ def sample(
     out: Path | None, count: int, label: str | None, steps: int, model: Path, seed: int
 ) -> None:
     belief = load_belief(model)
-    encoder = belief.encoder
+    encoder = belief.density_encoder
     suffixes: tuple[str, ...] = (".png", ".npy") if encoder.image_shape else TABLE_SUFFIXES
     suffixes += (".npy",) if isinstance(encoder, ArrayEncoder) and not encoder.image_shape else ()
     out = out or Path(f"samples{suffixes[0]}")

@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from dbn import console
-from dbn.cli import scaffold
-from dbn.cli.scaffold import PRESETS
+from dbn.project import scaffold
+from dbn.project.scaffold import PRESETS
 
 app = typer.Typer(
     help="Deep Belief Network pretraining. `dvc repro` trains; these commands do the rest.",
@@ -39,6 +39,7 @@ def init(
 ) -> None:
     """Lay out a new project in which `dvc repro` runs. Overwrites nothing."""
     scaffold.lay_out(directory, preset)
+    print(f"Made a project in {directory}. There, set `data` in params.yaml and run `dvc repro`.")
 
 
 @app.command()
@@ -69,6 +70,46 @@ def ui(port: Annotated[int, typer.Option(min=1, max=65535)] = 5000) -> None:
     from dbn.cli import project
 
     project.ui(port)
+
+
+@app.command()
+def tune(
+    trials: Annotated[int, typer.Option(min=3, max=1000, help="For each arm.")] = 18,
+) -> None:
+    """Search layer sizes and each arm's rates on validation rows, and print the params to adopt.
+
+    Stop it at any time; the same command goes on from there.
+    """
+    from dbn.cli import studies
+
+    studies.tune(trials)
+
+
+@app.command()
+def suite(
+    folder: Annotated[
+        Path,
+        typer.Argument(
+            metavar="FOLDER",
+            exists=True,
+            file_okay=False,
+            help="Tables, each with its target last.",
+        ),
+    ],
+    out: Annotated[Path, typer.Option(help="For the results, and a project a table.")] = Path(
+        "dbn-suite"
+    ),
+    labels: Annotated[
+        list[str] | None,
+        typer.Option(help="A label budget; repeatable. 100, 500 and all by default."),
+    ] = None,
+    repeats: Annotated[int, typer.Option(min=1, max=100)] = 5,
+    jobs: Annotated[int, typer.Option(min=1, max=256, help="Tables to run at once.")] = 1,
+) -> None:
+    """Compare all models on every table in a folder, and rank them."""
+    from dbn.cli import studies
+
+    studies.run_suite(folder, out, labels or ["100", "500", "all"], repeats, jobs)
 
 
 @app.command()

@@ -70,7 +70,7 @@ def _fit_encoder(
     if is_table(raw.features):
         if settings.binarize != "none":
             raise DBNError("data.binarize is for images and arrays. Set it to none for a table.")
-        encoder = schema.fit_encoder(raw.features, train, settings.units, notes)
+        encoder = schema.fit_encoder(raw.features, train, settings.units, notes, settings.steps)
         encoder.headerless, encoder.separator = raw.headerless, settings.separator
         encoder.encoding, encoder.sheet = settings.encoding, settings.sheet
         if raw.times is not None:

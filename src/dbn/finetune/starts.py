@@ -11,7 +11,7 @@ from dbn.finetune.network import Layer, Network, random_layers
 from dbn.finetune.objective import Objective
 from dbn.rbm.units.base import Layout
 from dbn.rbm.units.layout import make_units
-from dbn.settings import PRETRAINED, STARTS
+from dbn.settings import FROM_A_STACK, STARTS
 from dbn.stack.model import Stack
 
 Start = str | Callable[[Network], object]
@@ -20,9 +20,9 @@ Start = str | Callable[[Network], object]
 def network_for(
     start: Start, stack: Stack, layouts: list[Layout], objective: Objective, seed: int
 ) -> Network:
-    """Any start but `pretrained` needs no stack. A user's function is given the `random` net."""
+    """Only a pretrained start needs the stack. A user's function is given the `random` net."""
     for_head = Noise(seed, "head")
-    if start == PRETRAINED:
+    if start in FROM_A_STACK:
         return Network(map(Layer.of, stack.layers), objective.head(layouts, stack, for_head))
     layouts = _with_relus(layouts) if start == "random_relu" else layouts
     body = random_layers(layouts, Noise(seed, "body"))

@@ -1,7 +1,7 @@
 """What a learner is: it is fitted on given rows, and then predicts."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Protocol, Self
 
@@ -10,6 +10,7 @@ from torch import Tensor
 
 from dbn.compute.rows import Index, Rows
 from dbn.finetune.objective import Examples, Model, Objective
+from dbn.settings import Trials
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,15 @@ class Fit:
         held = self.validation.spread(self.limit)
         return Fitted(model, self.task.validation_score(model, held) if held else np.nan, **details)
 
+    def then(self, features: Model) -> Self:
+        return replace(
+            self, train=self.train.then(features), validation=self.validation.then(features)
+        )
+
+    def best(self, candidates: Iterable["Fitted"]) -> "Fitted":
+        """On validation; the earlier of two that tie."""
+        return min(candidates, key=lambda fitted: self.task.cost(fitted.validation))
+
     def best_before_worse(self, candidates: Iterable["Fitted"]) -> "Fitted":
         """The best on validation. From the third on, one that is worse ends the search."""
         least, best = np.inf, None
@@ -78,7 +88,9 @@ class Fitted:
 
 
 class Learner(Protocol):
-    seeded: bool  # if not, the same rows give the same model
+    @property
+    def seeded(self) -> bool:
+        """If not, the same rows give the same model."""
 
     @property
     def fit(self) -> Callable[[Fit], Fitted]: ...
@@ -91,3 +103,19 @@ class Reference:
     fit: Callable[[Fit], Fitted]
     stored_as: str = ""  # the name by which commands can use its model
     seeded: bool = False
+
+
+@dataclass
+class Repeated:
+    """A learner for each repeat, made of its own stack. The seed tells which is meant."""
+
+    each: Sequence[Learner]
+    trials: Trials
+    stored_as: str = ""
+
+    @property
+    def seeded(self) -> bool:
+        return len(self.each) > 1 or self.each[0].seeded
+
+    def fit(self, fit: Fit) -> Fitted:
+        return self.each[self.trials.repeat_of(fit.seed)].fit(fit)

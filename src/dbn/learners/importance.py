@@ -1,6 +1,5 @@
 """Permutation importance: how much worse a model scores when one column is shuffled."""
 
-from collections import defaultdict
 from functools import partial
 
 import numpy as np
@@ -24,10 +23,8 @@ def importance(trial: Trial, problem: Problem[Objective]) -> dict[str, float]:
         and len(encoder.names) <= _MOST_COLUMNS
     ):
         return {}
-    units = defaultdict(list)
-    owners = (column.name for column in encoder.columns for _ in range(column.block[1]))
-    for unit, name in enumerate(owners):
-        units[name].append(unit)
+    cells = encoder.cell_of_unit
+    units = {name: np.flatnonzero(cells == n).tolist() for n, name in enumerate(encoder.names)}
     limit = _ROWS_FOR_ALL_COLUMNS // (len(units) * len(trial.fits))
 
     def cost(shuffled: list[int]) -> float:

@@ -22,8 +22,9 @@ from dbn.rbm import health
 from dbn.rbm.mixture import Mixture
 from dbn.rbm.model import RBM
 from dbn.rbm.trainer import RBMTrainer
-from dbn.settings import LayerShape, RBMSettings
+from dbn.settings import DenoisingSettings, LayerShape, RBMSettings
 from dbn.stack import sampling
+from dbn.stack.denoising import DenoisingTrainer
 from dbn.stack.labelled import LabelledDBN
 from dbn.stack.model import Stack, layouts
 from dbn.store import files, weights
@@ -67,6 +68,17 @@ class Belief:
         return exact
 
     @property
+    def density_encoder(self) -> ArrayEncoder | TableEncoder:
+        """The one whose units `density` has. A companion takes each number as one unit."""
+        return self.encoder if self.companion is None else self.encoder.plain
+
+    def for_density(self, rows: Tensor) -> Tensor:
+        """Rows of the stack's visible units, as `density` takes them."""
+        if self.companion is None or not isinstance(self.encoder, TableEncoder):
+            return rows
+        return torch.from_numpy(self.encoder.collapse(rows.numpy()))
+
+    @property
     def layer_names(self) -> list[str]:
         return [layer.name for layer in self.layers]
 
@@ -91,16 +103,23 @@ class Belief:
         seed: int,
         compute: Compute,
         train: Train = quietly,
+        denoising: DenoisingSettings | None = None,
     ) -> tuple[Self, RBMSettings]:
-        """With one more layer, trained on the top's training and validation rows; and what each
-        `auto` of its settings came to."""
+        """With one more layer, trained on the top's training and validation rows, as an RBM or by
+        `denoising`; and what each `auto` of its settings came to."""
         below = self.stack.layers[-1].hidden.layout() if self.stack else self.encoder.layout
         own_seed = int(Noise(seed, "layer", len(self.stack)).host.integers(2**63))
         sides = below, layouts(below, [shape])[1]
-        trainer = RBMTrainer.afresh(sides, rows[0], settings, own_seed, compute, rows[1], name)
+        trainer: RBMTrainer | DenoisingTrainer
+        if denoising:
+            cells = np.arange(rows[0].width) if self.stack else self.encoder.cell_of_unit
+            both = settings, denoising
+            trainer = DenoisingTrainer(sides, rows[0], cells, both, own_seed, compute, name)
+        else:
+            trainer = RBMTrainer.afresh(sides, rows[0], settings, own_seed, compute, rows[1], name)
         train(trainer, name)
         rbm, curves = trainer.rbm.copy(), as_curves(trainer.history)
-        warnings = health.warnings(name, trainer.history, rbm.visible)
+        warnings = [] if denoising else health.warnings(name, trainer.history, rbm.visible)
         info = LayerInfo(name=name, curves=curves, warnings=warnings)
         return self.plus(rbm, info), trainer.settings
 
@@ -114,7 +133,7 @@ class Belief:
 
     def score(self, raw: Any) -> dict[str, NDArray[Any]]:
         """Columns in which higher is more plausible, and then a table's columns most to blame."""
-        score, log_probability = apply(self._scorer(), self.encoder, raw).T
+        score, log_probability = apply(self._scorer(), self.density_encoder, raw).T
         columns = {"score": score, "log_probability": log_probability}
         if self.score_quantiles:
             below = np.searchsorted(self.score_quantiles, score + _ROUNDING * abs(score), "right")
@@ -124,7 +143,8 @@ class Belief:
     def ranked_among(self, rows: Rows) -> Self:
         """With the quantiles of these encoded rows' scores, from which percentiles are read."""
         scorer, count = self._scorer(), min(len(rows), _QUANTILES)
-        scores = torch.cat([scorer(chunk.double())[:, 0] for chunk in rows.chunks()]).sort().values
+        pieces = rows.then(self.for_density).chunks()
+        scores = torch.cat([scorer(chunk.double())[:, 0] for chunk in pieces]).sort().values
         middles = (2 * torch.arange(count) + 1) * len(scores) // (2 * count)
         return replace(self, score_quantiles=scores[middles].tolist())
 
@@ -148,23 +168,20 @@ class Belief:
     def _blame(self, raw: Any) -> dict[str, NDArray[Any]]:
         """The columns whose cells the rest of the row explains worst; blank where it does well."""
         mixture = Mixture.of(self.companion and self.companion.double())
-        if not (mixture and isinstance(self.encoder, TableEncoder)):
+        if not (mixture and isinstance(encoder := self.density_encoder, TableEncoder)):
             return {}
-        names, columns = np.array(self.encoder.names, object), self.encoder.columns
-        owners = np.repeat([c.name for c in columns], [c.block[1] for c in columns])
-        masks = torch.from_numpy(names[:, None] == owners)
-        nats = apply(lambda rows: mixture.surprise(rows, masks), self.encoder, raw)
+        names = np.array(encoder.names, object)
+        masks = torch.from_numpy(np.arange(len(names))[:, None] == encoder.cell_of_unit)
+        nats = apply(lambda rows: mixture.surprise(rows, masks), encoder, raw)
         worst = np.argsort(-nats, kind="stable")[:, :_BLAMED_COLUMNS]
         blamed = np.where(np.take_along_axis(nats, worst, 1) > _LEAST_BLAME_NATS, names[worst], "")
         return {f"blame_{rank}": column for rank, column in enumerate(blamed.T, start=1)}
 
     def impute(self, raw: Any, seed: int) -> NDArray[np.float32]:
-        """The encoded rows, with each unknown unit at its mean given the known ones."""
-        noise, filled = Noise(seed, "impute"), []
-        for piece in chunks(raw, width=self.encoder.width):
-            rows, known = map(
-                torch.from_numpy, (self.encoder.encode(piece), self.encoder.known(piece))
-            )
+        """Rows of `density_encoder`, with each unknown unit at its mean given the known ones."""
+        noise, encoder, filled = Noise(seed, "impute"), self.density_encoder, []
+        for piece in chunks(raw, width=encoder.width):
+            rows, known = map(torch.from_numpy, (encoder.encode(piece), encoder.known(piece)))
             gaps = ~known.all(1)
             if gaps.any():
                 first = self.density.layers[0]
@@ -175,7 +192,7 @@ class Belief:
         return np.concatenate(filled)
 
     def sample(self, count: int, steps: int, seed: int, label: str | None = None) -> Tensor:
-        """Encoded rows. Images are the data units' means; other rows are drawn around them."""
+        """Rows of `density_encoder`: an image is its units' means, others are drawn around them."""
         noise = Noise(seed, "sample")
         if label is not None and label not in self.classes:
             remedy = (
@@ -184,14 +201,13 @@ class Belief:
                 else ("Set generate.up_down, as the hinton2006 preset does, and run `dvc repro`.")
             )
             raise DBNError(f"The generative model has no label {label!r}. {remedy}")
+        source = self.density
         if self.labelled is None:
-            source = self.density
             means = sampling.stack_samples(source, count, steps, noise)[-1]
         else:
-            source = self.density
             chosen = [self.classes.index(label)] if label is not None else range(len(self.classes))
             labels = torch.tensor(list(itertools.islice(itertools.cycle(chosen), count)))
-            means = self.labelled.sample(labels, steps, noise)
+            means = self.for_density(self.labelled.sample(labels, steps, noise))
         visible = source.layers[0].visible
         drawn = means if self.encoder.image_shape else visible.around(means, noise)
         return torch.from_numpy(self.encoder.with_constants(drawn.numpy()))
@@ -215,7 +231,8 @@ class Belief:
         stack = Stack(tuple(RBM.zeros(*pair) for pair in layouts))
         shares = torch.ones(len(stored.classes))
         labelled = LabelledDBN.from_stack(stack, shares) if stored.classes else None
-        companion = RBM.zeros(stored.encoder.layout, stored.companion) if stored.companion else None
+        plain = stored.encoder.plain.layout
+        companion = RBM.zeros(plain, stored.companion) if stored.companion else None
         belief = cls(stored.encoder, stack, stored.layers, labelled, stored.classes, companion)
         weights.load_into(belief._tensors(), folder, stored)
         return replace(belief, score_quantiles=stored.score_quantiles)

@@ -39,10 +39,8 @@ class Fidelity(BaseModel):
     @classmethod
     def of(cls, encoder: TableEncoder, data: Floats, samples: Floats) -> Self:
         """From encoded rows. Samples have no missing cells, so the flags for those are left out."""
-        edges = np.cumsum([column.block[1] for column in encoder.columns])[:-1]
-        blocks = np.split(data, edges, axis=1), np.split(samples, edges, axis=1)
-        found = {}
-        for column, real, drawn in zip(encoder.columns, *blocks, strict=True):
+        found, blocks = {}, map(encoder.by_column, (data, samples))
+        for (column, real), (_, drawn) in zip(*blocks, strict=True):
             if isinstance(column, Gap):
                 continue
             compare = _by_level if _levels(column) else _by_quantile
@@ -70,7 +68,7 @@ _Compared = tuple[list[tuple[str, str, str]], Floats, Floats]
 
 
 def _levels(column: object) -> list[str]:
-    if isinstance(column, Number) and column.whole and column.scaler.range == (0, 1):
+    if isinstance(column, Number) and column.is_flag:
         return ["0", "1"]
     return column.levels if isinstance(column, Category) else []
 

@@ -16,7 +16,8 @@ def assess(belief: Belief, held_out: Rows, settings: GenerateSettings, seed: int
     """The likelihood at each depth as children, and the deepest one's figures as its own."""
     runs = _likelihoods(belief.stack, belief.layer_names, held_out, settings, seed)
     if belief.companion is not None:
-        runs += _likelihoods(belief.density, ["companion"], held_out, settings, seed)
+        rows = held_out.then(belief.for_density)
+        runs += _likelihoods(belief.density, ["companion"], rows, settings, seed)
     summary = Run(name="generate", metrics=dict(runs[-1].metrics), children=runs)
     summary.warnings = disagreements(runs)
     return summary

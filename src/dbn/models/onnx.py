@@ -10,6 +10,7 @@ from dbn.data.encoding.calendar import PERIODS, Date
 from dbn.data.encoding.columns import Category, Number
 from dbn.data.encoding.encoder import ArrayEncoder, TableEncoder
 from dbn.data.encoding.scaler import LINEAR_WITHIN, Scaler
+from dbn.data.encoding.steps import Steps
 from dbn.errors import DBNError
 from dbn.finetune.network import Network
 from dbn.models.predictor import Predictor
@@ -121,7 +122,8 @@ def _table(graph: _Graph, encoder: TableEncoder) -> str:
         if isinstance(column, Number):
             values = graph("Unsqueeze", column.name, [1])
             values = _within(graph, values, column.scaler.range) if column.held else values
-            blocks.append(_scaled(graph, values, column.scaler))
+            values = _scaled(graph, values, column.scaler)
+            blocks.append(_risen(graph, values, column) if isinstance(column, Steps) else values)
         elif isinstance(column, Date):
             blocks.append(_scaled(graph, _calendar(graph, column), column.scaler))
         elif isinstance(column, Category):
@@ -135,6 +137,12 @@ def _table(graph: _Graph, encoder: TableEncoder) -> str:
             )
             blocks.append(graph.cast(graph("Unsqueeze", missing, [1]), np.float32))
     return graph("Concat", *blocks, axis=1)
+
+
+def _risen(graph: _Graph, scaled: str, column: Steps) -> str:
+    edges = np.array(column.edges, np.float32)
+    shares = graph("Div", graph("Sub", scaled, edges[:-1]), np.diff(edges))
+    return graph("Clip", shares, np.float32(0), np.float32(1))
 
 
 def _calendar(graph: _Graph, column: Date) -> str:

@@ -1,12 +1,17 @@
-# Preset `table`: a smaller net, quick on tables of up to some tens of thousands of rows.
-data: {source: data/table.csv, target: -1}
-rbm: {epochs: 20}
+# Preset `table`: one layer over numbers in steps, chosen across nine public tables.
+data: {source: data/table.csv, target: -1, steps: auto}
+rbm: {epochs: 20, sparsity_target: null, weight_decay: 0.0}
 layers:
-  rbm1: {hidden: 256, input: data}
-  rbm2: {hidden: 256, input: rbm1}
-top: rbm2
-finetune: {epochs: 30}
+  rbm1: {hidden: 256, input: data, units: bernoulli}
+top: rbm1
+finetune:
+  epochs: 20
+  zero_head: true
+  pretrained_rate: 0.25
+  weight_decay: 0.1
+  input_dropout: 0.0
+  keep: last
 arms:
-  pretrained: {learning_rate: 0.006, dropout: 0.1}
-  random: {learning_rate: 0.006, dropout: 0.1}
-  random_relu: {learning_rate: 0.006, dropout: 0.1}
+  pretrained: {learning_rate: 0.007, dropout: 0.0}
+  random: {learning_rate: 0.004, dropout: 0.3}
+  random_relu: {learning_rate: 0.0014, dropout: 0.3}

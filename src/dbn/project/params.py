@@ -19,16 +19,21 @@ from dbn.project.fingerprint import find_own
 from dbn.project.messages import explain
 from dbn.rbm.units import UNITS
 from dbn.settings import (
+    DENOISING,
+    MAX_SEEDS,
     MAX_WEIGHTS,
     PRETRAINED,
     RATING_KEYS,
     STARTS,
     DataSettings,
+    DenoisingSettings,
     DistributedSettings,
     FinetuneSettings,
     GenerateSettings,
     Labels,
+    LayerShape,
     RBMSettings,
+    Rival,
     RunSettings,
     Trials,
     Width,
@@ -37,6 +42,7 @@ from dbn.tasks import TASKS
 
 PARAMS, DATA = Path("params.yaml"), "data"
 _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,63}")
+_BUILT_IN_STARTS = dict.fromkeys((*STARTS, DENOISING))
 _TAKEN = {"layers": [DATA], "arms": ["reference", "probe", "generate", "compare", "epoch", "best"]}
 
 
@@ -55,12 +61,15 @@ class ArmParams(FinetuneSettings):
 
 
 class Params(RunSettings):
+    repeats: Annotated[int, Field(ge=1, le=100)] = 1
     data: DataParams
     rbm: RBMSettings = RBMSettings()
+    denoising: DenoisingSettings = DenoisingSettings()
     layers: dict[str, LayerParams]
     top: str
     finetune: FinetuneSettings = FinetuneSettings()
     arms: dict[str, ArmParams | None] = {}
+    references: list[Rival] = []
     generate: GenerateSettings | Literal[False] = GenerateSettings()
     distributed: DistributedSettings = DistributedSettings()
 
@@ -86,10 +95,18 @@ class Params(RunSettings):
         given = self.data.labels if isinstance(self.data.labels, list) else [self.data.labels]
         ordered = sorted(set(given), key=lambda labels: math.inf if labels == "all" else labels)
         shared = self.finetune_for(next(iter(self.starts)))
-        seeds = [self.seed + n for n in range(shared.seeds)]
         return Trials(
-            labels=ordered, stratified=self.data.stratify_labels, seeds=seeds, metric=shared.metric
+            labels=ordered,
+            stratified=self.data.stratify_labels,
+            metric=shared.metric,
+            seeds=[first + n for first in self.repeat_seeds for n in range(shared.seeds)],
+            repeats=self.repeats,
         )
+
+    @property
+    def repeat_seeds(self) -> list[int]:
+        """A repeat is the run that this `seed` would give."""
+        return [self.seed + MAX_SEEDS * repeat for repeat in range(self.repeats)]
 
     @property
     def up_down(self) -> bool:
@@ -100,6 +117,9 @@ class Params(RunSettings):
         if layer == self.top and self.task and self.task.top_units != "auto":
             own.setdefault("units", self.task.top_units)
         return self.rbm.model_copy(update=own)
+
+    def shape_of(self, layer: str) -> LayerShape:
+        return LayerShape(hidden=self.layers[layer].hidden, units=self.rbm_for(layer).units)
 
     def finetune_for(self, arm: str) -> FinetuneSettings:
         own = (self.arms.get(arm) or ArmParams()).model_dump(exclude_unset=True, exclude={"start"})
@@ -220,10 +240,13 @@ def _check_names(params: Params) -> None:
                     f"{' or '.join(taken)}."
                 )
     for name, arm in params.arms.items():
-        if name not in STARTS and not (arm and arm.start):
+        if name not in _BUILT_IN_STARTS and not (arm and arm.start):
             raise DBNError(
-                f"arms.{name} has no `start`. {hint(name, STARTS)}Give it one, such as random."
+                f"arms.{name} has no `start`. {hint(name, _BUILT_IN_STARTS)}Give it one, such as "
+                "random."
             )
+    if clash := set(params.arms) & set(params.references):
+        raise DBNError(f"arms: rename {min(clash)!r}, which is also the name of a reference.")
     for key, name, known in _cases(params):
         try:
             if ":" in registry.require_known(name, known):
@@ -241,4 +264,4 @@ def _cases(params: Params) -> Iterator[tuple[str, str, Mapping[str, Any]]]:
     for key, rbm in [("rbm", params.rbm), *((f"layers.{n}", x) for n, x in params.layers.items())]:
         yield f"{key}.units", rbm.units.partition("(")[0], {"auto": ""} | UNITS
     for arm, start in params.starts.items():
-        yield f"arms.{arm}.start", start, dict.fromkeys(STARTS)
+        yield f"arms.{arm}.start", start, _BUILT_IN_STARTS

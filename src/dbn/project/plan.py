@@ -11,7 +11,7 @@ from dbn.project import graph
 from dbn.project.fingerprint import fingerprint
 from dbn.project.params import DATA, PARAMS, Params, read_params
 from dbn.project.pin import require_pinned_version
-from dbn.settings import PRETRAINED, LayerShape, Trials
+from dbn.settings import DENOISING, FROM_A_STACK, STARTS, LayerShape, Trials
 
 PLANS = Path("plan")
 _SHARED = {"seed", "device", "precision", "trials"}  # for every plan that has such a field
@@ -47,8 +47,12 @@ class PreparePlan(Plan):
 
 
 class PretrainPlan(TrainingPlan):
+    """Each of `seeds` has an RBM and, with `denoising`, an autoencoder."""
+
+    seeds: list[int]
     shape: LayerShape
     rbm: settings.RBMSettings
+    denoising: settings.DenoisingSettings | None
 
 
 class FinetunePlan(TrainingPlan, ScoringPlan):
@@ -57,9 +61,14 @@ class FinetunePlan(TrainingPlan, ScoringPlan):
     finetune: settings.FinetuneSettings
 
 
-class ReferencePlan(ScoringPlan):
-    """It runs before any training, so it also refuses what `needs_classes` or `up_down` cannot."""
+class ProbePlan(ScoringPlan):
+    references: list[str]
 
+
+class ReferencePlan(ProbePlan):
+    """It runs before any training, so it also refuses what the data cannot give later stages."""
+
+    needs_labels: bool
     code_size: int
     needs_classes: list[str]
     up_down: list[LayerShape]
@@ -78,7 +87,7 @@ def make_plans(params: Params) -> list[Plan]:
     """In an order in which each stage follows those it is built on."""
     layers, starts, on_top = params.layers, params.starts, ["prepare", f"pretrain@{params.top}"]
     rbms = {name: params.rbm_for(name) for name in layers}
-    shapes = {name: LayerShape(hidden=layers[name].hidden, units=rbms[name].units) for name in rbms}
+    shapes = {name: params.shape_of(name) for name in layers}
     used = {name: shapes[name] for name in params.chain(params.top)}
     units, plans = [shape.units for shape in used.values()], []
 
@@ -93,22 +102,28 @@ def make_plans(params: Params) -> list[Plan]:
 
     data = params.data.model_dump(include=set(settings.DataSettings.model_fields))
     add(PreparePlan, "prepare", [], [params.data.format, params.data.task], data=data)
+    denoising = params.denoising if DENOISING in starts.values() else None
+    stacks = {"seeds": params.repeat_seeds, "denoising": denoising}
     for name in sorted(layers, key=lambda name: len(params.chain(name))):
         below = "prepare" if layers[name].input == DATA else f"pretrain@{layers[name].input}"
         cases = [shapes[layer].units for layer in params.chain(name)]
-        add(PretrainPlan, f"pretrain@{name}", [below], cases, shape=shapes[name], rbm=rbms[name])
+        own: dict[str, Any] = {"shape": shapes[name], "rbm": rbms[name]}
+        add(PretrainPlan, f"pretrain@{name}", [below], cases, **own, **stacks)
     for arm, start in starts.items():
         own = {"start": start, "layers": used, "finetune": params.finetune_for(arm)}
-        built_on = on_top if start == PRETRAINED else ["prepare"]
+        built_on = on_top if start in FROM_A_STACK else ["prepare"]
         add(FinetunePlan, f"finetune@{arm}", built_on, [start, *units], **own)
     code_size = 0 if params.task and params.task.supervised else shapes[params.top].hidden
     guesses = params.finetune_for(next(iter(starts))).self_training
     keys = ["finetune.self_training"] * guesses + ["generate.up_down"] * params.up_down
     own = {"needs_classes": keys, "up_down": list(used.values()) * params.up_down}
-    add(ReferencePlan, "reference", ["prepare"], [], code_size=code_size, **own)
-    add(ScoringPlan, "probe", on_top, units)
+    frozen = [name for name in params.references if name.startswith("frozen")]
+    own |= {"references": [name for name in params.references if name not in frozen]}
+    own |= {"needs_labels": bool(params.references), "code_size": code_size}
+    add(ReferencePlan, "reference", ["prepare"], [], **own)
+    add(ProbePlan, "probe", on_top, units, references=frozen)
     trials = (
-        params.trials.model_copy(update={"seeds": [], "metric": "auto"})
+        params.trials.model_copy(update={"seeds": [], "repeats": 1, "metric": "auto"})
         if params.up_down
         else Trials()
     )
@@ -127,7 +142,7 @@ def checked_params() -> Params:
     """The project's params, if its pin and its graph can run them."""
     params = read_params(PARAMS)
     require_pinned_version()
-    new = [f"arms.{arm}" for arm, start in params.starts.items() if start != arm]
+    new = [f"arms.{arm}" for arm, x in params.starts.items() if x != arm or x not in STARTS]
     new += [name for plan in make_plans(params) for name in plan.own]
     if new and graph.is_released():
         raise DBNError(f"{new[0]} needs a newer dvc.yaml than this one. Run `dbn upgrade`.")

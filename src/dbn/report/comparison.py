@@ -7,6 +7,7 @@ from typing import Self
 from pydantic import BaseModel
 
 from dbn.metrics import METRICS
+from dbn.settings import FROM_A_STACK
 
 _IN_THE_MAIN_TABLE = {"r2": "R²", "recall_at_10": "recall@10"}
 _TITLES = _IN_THE_MAIN_TABLE | {
@@ -73,6 +74,7 @@ class Comparison(Scored):
     folds: int
     labels: int | str
     stratified: bool = False
+    repeats: int = 1
     rectified: bool = False
     baseline: str = "pretrained"
     starts: dict[str, str] = {}
@@ -128,7 +130,7 @@ class Comparison(Scored):
         name, best = min(self.references.items(), key=lambda entry: cost(entry[1].test.mean))
         if cost(best.test.mean) <= cost(self.arms[self.baseline].test.mean):
             unit, gap = "%" * self.is_share, best.difference
-            doubt = f" (the gap is {'clear' if self._sign(gap) else 'not clear'})" if gap else ""
+            doubt = f" (the gap is {'clear' if self.sign(gap) else 'not clear'})" if gap else ""
             sentences.append(
                 f"A simpler model scores at least as well as the pretrained net: {name}, at "
                 f"{self.figure(best.test.mean)}{unit}{doubt}."
@@ -136,15 +138,7 @@ class Comparison(Scored):
         return sentences
 
     def caveats(self) -> list[str]:
-        seeds = len(self.arms[self.baseline].test.seeds)
-        notes = [
-            f"The 95% intervals cover the {seeds} fine-tuning seeds and the sample of "
-            f"{self.test_rows:,} test rows. The seeds share one pretrained stack, so luck in "
-            "pretraining is not covered."
-            if seeds > 1
-            else f"With one seed, the 95% intervals cover only the sample of {self.test_rows:,} "
-            "test rows, and no luck in training. Raise finetune.seeds before you trust a verdict."
-        ]
+        notes = [self._coverage()]
         if self.folds > 1:
             notes.append(
                 f"Test figures come from {self.folds}-fold cross-validation, and the stored models "
@@ -196,6 +190,25 @@ class Comparison(Scored):
             rows.append([f"{budget.labels:,}", *tests, *gaps])
         return rows
 
+    def _coverage(self) -> str:
+        seeds = len(self.arms[self.baseline].test.seeds)
+        sample = f"the sample of {self.test_rows:,} test rows"
+        if self.repeats > 1:
+            labels = " and draw of labels" * (self.labels != "all" or bool(self.by_labels))
+            return (
+                f"The 95% intervals cover {self.repeats} repeats, each with its own pretrained "
+                f"stack{labels}, and {sample}."
+            )
+        if seeds > 1:
+            return (
+                f"The 95% intervals cover the {seeds} fine-tuning seeds and {sample}. The seeds "
+                "share one pretrained stack, so luck in pretraining is not covered: set `repeats`."
+            )
+        return (
+            f"With one seed, the 95% intervals cover only {sample}, and no luck in training. "
+            "Raise finetune.seeds or `repeats` before you trust a verdict."
+        )
+
     def _gap(self, gap: Difference) -> str:
         mean, low, high = (self.figure(x, "+") for x in (gap.mean, gap.low, gap.high))
         return f"{mean} [{low}, {high}]"
@@ -204,7 +217,7 @@ class Comparison(Scored):
         spread = f" ± {self.figure(scores.std)}" if len(set(scores.seeds)) > 1 else ""
         return self.figure(scores.mean) + spread
 
-    def _sign(self, gap: Difference) -> int:
+    def sign(self, gap: Difference) -> int:
         """1 if the baseline is clearly better, -1 if it is clearly worse."""
         least, most = sorted(map(METRICS[self.metric].cost, (gap.low, gap.high)))
         return (least > 0) - (most < 0)
@@ -213,11 +226,11 @@ class Comparison(Scored):
         unit, start = "%" * self.is_share, self.starts.get(arm, arm)
         ours, theirs = (self.figure(self.arms[x].test.mean) + unit for x in (self.baseline, arm))
         subject, words = "pretraining", ("helped", "hurt", "pretrained", "without")
-        if start == self.starts.get(self.baseline):
+        if start in FROM_A_STACK:
             subject, words = self.baseline, ("did better", "did worse", "for it", f"for {arm}")
         opponent = _OPPONENTS.get(arm, arm) if start == arm else arm
         outcomes = "there is no clear difference", f"{subject} {words[0]}", f"{subject} {words[1]}"
         return (
-            f"Against {opponent}, {outcomes[self._sign(gap)]}: "
+            f"Against {opponent}, {outcomes[self.sign(gap)]}: "
             f"test {self.metric_name} {ours} {words[2]}, {theirs} {words[3]}."
         )

@@ -55,6 +55,7 @@ class Evidence:
             folds=self.problem.dataset.info.folds,
             labels=budgets.labels[-1] if self.task.supervised else "all",
             stratified=budgets.stratified,
+            repeats=budgets.repeats,
             rectified=all(rbm.hidden.rectifies for rbm in self.belief.stack.layers),
             baseline=next(iter(starts)),
             starts=starts,
@@ -71,11 +72,17 @@ class Evidence:
         with np.load(folder / FINDINGS) as arrays:
             return dict(arrays)
 
+    def _interval(self, scores: Any) -> tuple[float, float, float]:
+        """Seeds that share a stack are not independent, so with repeats each repeat counts once."""
+        if (repeats := self.problem.trials.repeats) > 1:
+            scores = scores.reshape(repeats, -1, scores.shape[1]).mean(1)
+        return paired_interval(scores, self.groups)
+
     def _best(self, scored: Budget) -> Best:
         """The earlier of two that tie. Test rows have no say in the choice."""
         results = {**scored.arms, **scored.references}
         name = min(self.models, key=lambda name: self.task.cost(results[name].validation.mean))
-        mean, low, high = paired_interval(self.scores[name][-1], self.groups)
+        mean, low, high = self._interval(self.scores[name][-1])
         advice = Predictor.load(folder := self.models[name]).task.advice(self.findings(folder))
         test = Difference(
             mean=mean, low=max(low, 0.0), high=min(high, METRICS[self.task.metric].most)
@@ -87,7 +94,7 @@ class Evidence:
         metric = self.task.metric
 
         def gap(theirs: Any) -> Difference:
-            mean, low, high = paired_interval(theirs[number] - ours[number], self.groups)
+            mean, low, high = self._interval(theirs[number] - ours[number])
             return Difference(mean=mean, low=low, high=high)
 
         def by_seed(run: Run, key: str) -> Scores:

@@ -13,6 +13,7 @@ from matplotlib.ticker import FormatStrFormatter, LogLocator, MaxNLocator, NullF
 from PIL import Image
 
 from dbn.report.comparison import Comparison
+from dbn.report.standings import Suite
 from dbn.store.descriptions import LayerInfo
 from dbn.store.records import Run
 
@@ -57,6 +58,32 @@ def label_efficiency(comparison: Comparison) -> Image.Image:
     axes.xaxis.set_minor_formatter(NullFormatter())
     _logarithmic_if_wide(axes)
     axes.legend(frameon=False)
+    return _render(figure)
+
+
+def ranks(suite: Suite) -> Image.Image:
+    ranked = [line for line in suite.standings if line.mean_rank]
+    budgets = list(dict.fromkeys(line.labels for line in ranked))
+    figure, panels = _figure(len(budgets), width=max(6, 4.4 * len(budgets)), height=4.2)
+    for axes, labels in zip(panels, budgets, strict=True):
+        lines = [line for line in ranked if line.labels == labels]
+        for place, line in enumerate(lines):
+            colour = "#555555" if line.record else _COLOURS[0]
+            spread = place + np.linspace(-0.25, 0.25, len(line.ranks) + 2)[1:-1]
+            axes.scatter(line.ranks, spread, s=9, color=colour, alpha=0.45, linewidths=0)
+            axes.scatter(np.mean(line.ranks), place, s=60, color=colour, marker="D")
+        axes.set_yticks(range(len(lines)), [line.model for line in lines])
+        records = axes.secondary_yaxis("right")
+        records.set_yticks(range(len(lines)), [x.record_text.replace(" ", "") for x in lines])
+        records.tick_params(labelsize=9, length=0)
+        records.spines["right"].set_visible(False)
+        axes.set(title=f"{labels} labels".capitalize(), ylim=(len(lines) - 0.5, -0.5))
+        axes.set_xlim(0.5, len(lines) + 0.5)
+    figure.supxlabel(
+        "Rank on each table (dots) and its mean; 1 is the best.\n"
+        "At the right: the pretrained arm's wins/ties/losses against that model.",
+        fontsize=10,
+    )
     return _render(figure)
 
 

@@ -65,11 +65,11 @@ def generation(evidence: Evidence) -> dict[str, Any] | None:
     compared = folder / FIDELITY
     section["fidelity"] = files.read_json(compared, Fidelity) if compared.exists() else None
     section |= {path.stem: Image.open(path) for path in folder.glob("*.png")}
-    encoder = evidence.belief.encoder
+    encoder = evidence.belief.density_encoder
     if not (isinstance(encoder, ArrayEncoder) and encoder.image_shape):
         samples = evidence.belief.sample(8, run.params["gibbs_steps"], evidence.seed).numpy()
         section["rows"] = encoder.decode(samples) if isinstance(encoder, TableEncoder) else None
-    if evidence.belief.labelled:
+    if evidence.belief.labelled and evidence.belief.encoder == encoder:
         by_class = torch.tensor(files.read_rows(folder / "by_class.npy"))
         judge = Predictor.load(evidence.output_of(f"finetune@{evidence.comparison.baseline}"))
         judged = judge.network(by_class).argmax(-1)

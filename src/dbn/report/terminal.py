@@ -6,13 +6,13 @@ from dbn.report.comparison import Comparison
 
 
 def summary(comparison: Comparison) -> str:
-    tables = _aligned(comparison.table_by_labels()) if comparison.by_labels else []
+    tables = aligned(comparison.table_by_labels()) if comparison.by_labels else []
     texts = [*comparison.verdicts(), *comparison.caveats(), "", *comparison.recommendation()]
     prose = [textwrap.fill(text, 100) for text in texts]
-    return "\n".join(["", *tables, *_aligned(comparison.table()), *prose, ""])
+    return "\n".join(["", *tables, *aligned(comparison.table()), *prose, ""])
 
 
-def _aligned(table: list[list[str]]) -> list[str]:
+def aligned(table: list[list[str]]) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     table.insert(1, ["-" * width for width in widths])
     lines = [

@@ -8,6 +8,7 @@ import numpy as np
 
 from dbn.finetune.starts import simplest
 from dbn.learners.arm import Arm
+from dbn.learners.base import Repeated
 from dbn.learners.evaluation import evaluate
 from dbn.models.final import final_models, save_findings
 from dbn.pictures import features_picture
@@ -15,7 +16,7 @@ from dbn.project.graph import output_of
 from dbn.project.plan import FinetunePlan
 from dbn.project.stage import Stage
 from dbn.stack.model import Stack, layouts
-from dbn.stages.inputs import belief_for, compute_for, problem_for
+from dbn.stages.inputs import compute_for, problem_for, stacks_for
 from dbn.store.records import RECORD, SCORES, Run, content_hash, read_record, record_key
 
 _RECIPE = "recipe.sha256"
@@ -23,10 +24,12 @@ _RECIPE = "recipe.sha256"
 
 def run(stage: Stage, plan: FinetunePlan) -> Run:
     problem, compute = problem_for(plan), compute_for(plan)
-    task, stack = problem.task, belief_for(plan).stack if plan.built_on[1:] else Stack()
+    task = problem.task
+    stacks = stacks_for(plan, plan.start) if plan.built_on[1:] else [Stack()] * plan.trials.repeats
     chain = layouts(task.encoder.layout, plan.layers.values())
-    arm = Arm(plan.start, stack, chain, plan.finetune, compute, stage.train)
-    params = arm.resolved(task).model_dump() | compute.describe() | {"seed": plan.seed}
+    arms = [Arm(plan.start, stack, chain, plan.finetune, compute, stage.train) for stack in stacks]
+    params = arms[0].resolved(task).model_dump() | compute.describe()
+    params |= {"seed": plan.seed, "repeats": len(arms)}
     names = {"init": plan.name, "start": plan.start}
     inputs = [record_key(output_of(name)) for name in plan.built_on]
     rest = plan.model_dump(exclude={"stage", "start", "finetune"})
@@ -35,7 +38,7 @@ def run(stage: Stage, plan: FinetunePlan) -> Run:
         stage.leave_ranks()
         return _copied(twin, stage.out, names)
 
-    result = evaluate(plan.name, arm, problem)
+    result = evaluate(plan.name, arm := Repeated(arms, plan.trials), problem)
     models = final_models(result, arm, problem, list(plan.layers))
     stage.leave_ranks()
 

@@ -41,10 +41,12 @@ def run(stage: Stage, plan: GeneratePlan) -> Run:
         return Run(name="generate")
     problem, compute = problem_for(plan), compute_for(plan)
     train, info = problem.training_rows, problem.dataset.info
-    encoder = belief.encoder
-    typical = train.spread(min(_MOST_TRAINING_ROWS, _MOST_CELLS // encoder.width))
+    encoder = belief.encoder.plain
+    typical = train.spread(min(_MOST_TRAINING_ROWS, _MOST_CELLS // belief.encoder.width))
     if isinstance(encoder, TableEncoder):
-        mixture = Mixture.fit(encoder.layout, typical.take(), Noise(plan.seed, "companion"))
+        plain_rows = belief.encoder.collapse(typical.take().numpy())
+        noise = Noise(plan.seed, "companion")
+        mixture = Mixture.fit(encoder.layout, torch.from_numpy(plain_rows), noise)
         belief = replace(belief, companion=mixture.as_rbm())
     elif not belief.stack.exact_part():
         size = min(belief.stack.layers[0].hidden.size, _LARGEST_COMPANION)
@@ -75,18 +77,18 @@ def run(stage: Stage, plan: GeneratePlan) -> Run:
 
     if isinstance(encoder, TableEncoder):
         samples = belief.sample(_COMPARED_SAMPLES, steps, plan.seed)
-        fidelity = Fidelity.of(encoder, typical.take().numpy(), samples.numpy())
+        fidelity = Fidelity.of(encoder, plain_rows, samples.numpy())
         files.write_json(stage.out / FIDELITY, fidelity)
         result.metrics["largest_column_gap"] = max(column.gap for column in fidelity.columns)
         result.warnings += fidelity.warnings
         samples = samples[:_MEASURED_ROWS]
 
-    neighbours, distances = _nearest(samples, train)
+    neighbours, distances = _nearest(samples, train := train.then(belief.for_density))
     pairs = torch.stack([samples[:_CHAINS], neighbours[:_CHAINS]]).view(2, 2, _CHAINS // 2, -1)
     draw("samples", pairs.transpose(0, 1).flatten(0, 2), _CHAINS // 2)
     result.metrics["sample_to_training_distance"] = float(distances.median())
     if info.holds_out_rows:
-        real = _nearest(problem.held_out(_MEASURED_ROWS).take(), train)[1]
+        real = _nearest(problem.held_out(_MEASURED_ROWS).then(belief.for_density).take(), train)[1]
         result.metrics["held_out_to_training_distance"] = float(real.median())
     belief.ranked_among(typical).save(stage.out)
     return result

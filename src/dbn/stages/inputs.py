@@ -5,7 +5,9 @@ from dbn.learners.problem import Problem
 from dbn.models.belief import Belief
 from dbn.project.graph import output_of
 from dbn.project.plan import Plan, ScoringPlan, TrainingPlan
+from dbn.stack.model import Stack
 from dbn.store.datasets import load_dataset
+from dbn.store.models import stack_folder
 from dbn.tasks.base import Task, problem_of
 
 
@@ -15,6 +17,12 @@ def problem_for(plan: ScoringPlan) -> Problem[Task]:
 
 def belief_for(plan: Plan) -> Belief:
     return Belief.load(output_of(plan.built_on[-1]))
+
+
+def stacks_for(plan: ScoringPlan, start: str) -> list[Stack]:
+    """One for each repeat."""
+    top = output_of(plan.built_on[-1])
+    return [Belief.load(stack_folder(top, start, n)).stack for n in range(plan.trials.repeats)]
 
 
 def compute_for(plan: TrainingPlan) -> Compute:

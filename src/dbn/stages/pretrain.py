@@ -1,8 +1,13 @@
-"""Train one RBM on the rows below it. Write the stack so far, and its hidden probabilities."""
+"""Train one layer on the rows below it. Write the stack so far, and its hidden probabilities.
+
+Each repeat, and each kind of pretraining, has a stack of its own.
+"""
+
+import itertools
+from pathlib import Path
 
 import numpy as np
 
-from dbn.compute.devices import Compute
 from dbn.compute.rows import Rows
 from dbn.data.dataset import DataInfo
 from dbn.models.belief import Belief
@@ -10,31 +15,65 @@ from dbn.pictures import features_picture
 from dbn.project.graph import output_of
 from dbn.project.plan import PretrainPlan
 from dbn.project.stage import Stage
+from dbn.settings import DENOISING, PRETRAINED, RBMSettings
+from dbn.stages.inputs import compute_for
 from dbn.store import files
 from dbn.store.datasets import INFO, ROWS, load_table
+from dbn.store.models import stack_folder
 from dbn.store.records import Run
 
 
 def run(stage: Stage, plan: PretrainPlan) -> Run:
-    source = output_of(plan.built_on[0])
-    info = files.read_json(source / INFO, DataInfo)
-    below = Belief(info.encoder) if plan.built_on == ["prepare"] else Belief.load(source)
-    rows = Rows.of(load_table(source)).subset(slice(info.validation.stop))
-    parts = rows.subset(info.train), rows.subset(info.validation) if info.holds_out_rows else None
-    compute = Compute.resolve(plan.device, plan.precision)
-    belief, settings = below.grown(
-        plan.name, plan.shape, parts, plan.rbm, plan.seed, compute, stage.train
-    )
+    info = files.read_json(output_of(plan.built_on[0]) / INFO, DataInfo)
+    starts = [PRETRAINED, DENOISING] if plan.denoising else [PRETRAINED]
+    stacks = list(itertools.product(starts, range(len(plan.seeds))))
+    grown = [_grow(stage, plan, info, *which) for which in stacks]
     stage.leave_ranks()
 
-    belief.save(stage.out)
-    files.write_json(stage.out / INFO, info)
-    hidden = (chunk.numpy() for chunk in belief.passed_up(rows).chunks())
-    files.write_rows(stage.out / ROWS, (len(rows), plan.shape.hidden), np.float16, hidden)
-    features = belief.stack.features_in_input_space()
-    features_picture(features, info.encoder.image_shape).save(stage.out / "features.png")
+    runs = []
+    for (start, repeat), (belief, settings) in zip(stacks, grown, strict=True):
+        (folder := stack_folder(stage.out, start, repeat)).mkdir(parents=True, exist_ok=True)
+        belief.save(folder)
+        rows = _rows_below(plan, info, start, repeat)
+        hidden = (chunk.numpy() for chunk in belief.passed_up(rows).chunks())
+        files.write_rows(folder / ROWS, (len(rows), plan.shape.hidden), np.float16, hidden)
+        params = ((start == DENOISING and plan.denoising) or settings).model_dump()
+        params |= {"seed": plan.seeds[repeat], "architecture": belief.stack.architecture()}
+        name, curves = _title(plan.stage, start, repeat), belief.layers[-1].curves
+        runs.append(Run(name=name, params=params | compute_for(plan).describe(), curves=curves))
 
-    params = settings.model_dump() | compute.describe()
-    params |= {"seed": plan.seed, "architecture": belief.stack.architecture()}
-    layer = belief.layers[-1]
-    return Run(name=plan.stage, params=params, curves=layer.curves, warnings=layer.warnings)
+    first = grown[0][0]
+    files.write_json(stage.out / INFO, info)
+    features = first.stack.features_in_input_space()
+    features_picture(features, info.encoder.image_shape).save(stage.out / "features.png")
+    return runs[0].model_copy(update={"children": runs[1:], "warnings": first.layers[-1].warnings})
+
+
+def _grow(
+    stage: Stage, plan: PretrainPlan, info: DataInfo, start: str, repeat: int
+) -> tuple[Belief, RBMSettings]:
+    is_first, rows = plan.built_on == ["prepare"], _rows_below(plan, info, start, repeat)
+    below = Belief(info.encoder) if is_first else Belief.load(_source(plan, start, repeat))
+    return below.grown(
+        plan.name,
+        plan.shape,
+        (rows.subset(info.train), rows.subset(info.validation) if info.holds_out_rows else None),
+        plan.rbm,
+        plan.seeds[repeat],
+        compute_for(plan),
+        lambda trainer, name: stage.train(trainer, _title(name, start, repeat)),
+        plan.denoising if start == DENOISING else None,
+    )
+
+
+def _source(plan: PretrainPlan, start: str, repeat: int) -> Path:
+    below = output_of(plan.built_on[0])
+    return below if plan.built_on == ["prepare"] else stack_folder(below, start, repeat)
+
+
+def _rows_below(plan: PretrainPlan, info: DataInfo, start: str, repeat: int) -> Rows:
+    return Rows.of(load_table(_source(plan, start, repeat))).subset(slice(info.validation.stop))
+
+
+def _title(name: str, start: str, repeat: int) -> str:
+    return name + ", denoising" * (start == DENOISING) + f", repeat {repeat + 1}" * bool(repeat)

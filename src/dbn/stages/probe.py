@@ -8,20 +8,22 @@ import numpy as np
 from dbn.compute.noise import Noise
 from dbn.finetune.network import Network, random_layers
 from dbn.finetune.objective import Model
-from dbn.learners.base import Fit
+from dbn.learners.base import Fit, Repeated
 from dbn.learners.references.pca import pca
 from dbn.learners.references.supervised import linear
+from dbn.learners.references.tuned import rivals
 from dbn.models.final import score_references
-from dbn.project.plan import ScoringPlan
+from dbn.project.plan import ProbePlan
 from dbn.project.stage import Stage
+from dbn.settings import PRETRAINED
 from dbn.stack.model import Stack
-from dbn.stages.inputs import belief_for, problem_for
+from dbn.stages.inputs import belief_for, problem_for, stacks_for
 from dbn.store.records import FINDINGS, Run
 
 _ROWS_FOR_PROBES, _ROWS_FOR_PCA = 5000, 10_000
 
 
-def run(stage: Stage, plan: ScoringPlan) -> Run:
+def run(stage: Stage, plan: ProbePlan) -> Run:
     problem, belief, seed = problem_for(plan), belief_for(plan), plan.trials.seeds[0]
     stack, task, labels = belief.stack, problem.task, plan.trials.labels[-1]
     models: dict[str, Model] = {}
@@ -36,11 +38,16 @@ def run(stage: Stage, plan: ScoringPlan) -> Run:
     rebuilt: dict[str, Any] = {name: problem.rebuilt_by(model) for name, model in models.items()}
     np.savez(stage.out / FINDINGS, **rebuilt)
     fit = replace(problem.fit(problem.folds(labels, seed)[0], seed), limit=_ROWS_FOR_PROBES)
+    each = [
+        task.stack_references(own) | rivals(plan.references, task.encoder, own)
+        for own in stacks_for(plan, PRETRAINED)
+    ]
+    references = {name: Repeated([own[name] for own in each], plan.trials) for name in each[0]}
     return Run(
         name="probe",
         params={"labels": labels, "architecture": stack.architecture()},
         curves=_probes(fit, stack) if task.supervised else {},
-        children=score_references(task.stack_references(stack), problem, stage.out),
+        children=score_references(references, problem, stage.out),
     )
 
 
@@ -48,8 +55,7 @@ def _probes(fit: Fit, stack: Stack) -> dict[str, list[float]]:
     """A linear model's validation score on the raw input and at each depth, trained or not."""
 
     def score(features: Model) -> float:
-        own = replace(fit, train=fit.train.then(features), validation=fit.validation.then(features))
-        return linear(own).validation
+        return linear(fit.then(features)).validation
 
     untrained = Network(random_layers(stack.layouts(), Noise(fit.seed, "body")), ()).copy()
     raw, depths = score(Stack().up), range(1, len(stack) + 1)

@@ -6,11 +6,12 @@ import numpy as np
 
 from dbn.errors import DBNError
 from dbn.learners.problem import Problem
+from dbn.learners.references.tuned import rivals
 from dbn.models.final import score_references
 from dbn.project.plan import ReferencePlan
 from dbn.project.stage import Stage
 from dbn.rbm.model import RBM
-from dbn.stack.model import layouts
+from dbn.stack.model import Stack, layouts
 from dbn.stages.inputs import problem_for
 from dbn.store.records import Run
 from dbn.tasks.base import Task
@@ -21,7 +22,9 @@ def run(stage: Stage, plan: ReferencePlan) -> Run:
     if len(set(counts := list(map(problem.label_count, labels)))) < len(labels):
         raise DBNError(f"data.labels: on this data the budgets come to {counts}. Keep one of each.")
     _require_suited(plan, problem)
-    runs = score_references(problem.task.references(problem, plan.code_size), problem, stage.out)
+    learners = problem.task.references(problem, plan.code_size)
+    learners |= rivals(plan.references, problem.task.encoder, Stack())
+    runs = score_references(learners, problem, stage.out)
     warnings = problem.task.warnings(plan.code_size) + _poor_draws(problem)
     return Run(name="reference", params={"labels": labels[-1]}, children=runs, warnings=warnings)
 
@@ -29,6 +32,8 @@ def run(stage: Stage, plan: ReferencePlan) -> Run:
 def _require_suited(plan: ReferencePlan, problem: Problem[Task]) -> None:
     if plan.needs_classes and not problem.task.has_classes:
         raise DBNError(f"{plan.needs_classes[0]} needs classes, and this data has none. Remove it.")
+    if plan.needs_labels and not problem.task.supervised:
+        raise DBNError("`references` need a target to predict. Set data.target, or remove them.")
     sides = itertools.pairwise(layouts(problem.task.encoder.layout, plan.up_down))
     if not all(RBM.zeros(*pair).exact for pair in sides):
         raise DBNError(

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from dbn.settings import PRETRAINED
+
 DESCRIPTION, WEIGHTS = "model.json", "model.safetensors"
 
 
@@ -10,3 +12,8 @@ def stored_models(stage: str, folder: Path) -> dict[str, Path]:
     arm = stage.partition("@")[2] if stage.startswith("finetune@") else ""
     inner = sorted(path.parent for path in folder.glob(f"*/{DESCRIPTION}"))
     return ({arm: folder} if arm else {}) | {f"{arm}-" * bool(arm) + x.name: x for x in inner}
+
+
+def stack_folder(layer: Path, start: str, repeat: int) -> Path:
+    """The first repeat's RBMs lie in the layer's own folder. Other stacks go by no name."""
+    return layer if (start, repeat) == (PRETRAINED, 0) else layer / "stacks" / f"{start}-{repeat}"

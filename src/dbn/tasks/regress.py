@@ -25,14 +25,19 @@ _MOST_AMBIGUOUS_VALUES = 20
 _COVERAGE = 0.9
 
 
+def could_be_classes(raw: RawData) -> bool:
+    values = distinct_labels(raw)
+    return len(values) <= _MOST_AMBIGUOUS_VALUES and not any(float(value) % 1 for value in values)
+
+
 class Regress(Supervised):
     labels_are, metrics, outputs, ranked_by = "amounts", ("rmse", "mae"), 1, "prediction"
     centre, spread = 0.0, 1.0  # of the stored targets
 
     @classmethod
     def suits(cls, raw: RawData) -> bool:
-        values = distinct_labels(raw)
-        if len(values) <= _MOST_AMBIGUOUS_VALUES and not any(float(value) % 1 for value in values):
+        if could_be_classes(raw):
+            values = distinct_labels(raw)
             raise DBNError(
                 f"The target {raw.target_name!r} holds {len(values)} distinct whole numbers, which "
                 "could be classes or amounts. Set data.task to classify or regress."

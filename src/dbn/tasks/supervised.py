@@ -77,4 +77,4 @@ class Supervised(Task):
     def references(self, problem: Problem[Any], code_size: int) -> dict[str, Learner]:
         from dbn.learners.references import supervised
 
-        return supervised.references(self.encoder.width)
+        return supervised.references(self.encoder)

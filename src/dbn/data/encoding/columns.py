@@ -39,6 +39,10 @@ class Number(BaseModel):
         )
 
     @property
+    def is_flag(self) -> bool:
+        return self.whole and self.scaler.range == (0, 1)
+
+    @property
     def block(self) -> tuple[str, int]:
         return self.scaler.units, 1
 

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -14,11 +15,12 @@ from dbn.data import raw
 from dbn.data.encoding.calendar import Date
 from dbn.data.encoding.columns import Category, Gap, Number
 from dbn.data.encoding.scaler import Floats, NumberUnits, Scaler
+from dbn.data.encoding.steps import Steps
 from dbn.data.tables import cells, dates, decimals
 from dbn.errors import DBNError
 from dbn.settings import Auto, DecimalMark
 
-TableColumn = Number | Date | Category | Gap
+TableColumn = Number | Steps | Date | Category | Gap
 
 _ROWS_TO_DOUBT = 20
 _CACHED_CELLS = 100_000  # chunks that stay in the CPU's cache are several times faster to sum
@@ -67,6 +69,10 @@ class ArrayEncoder(BaseModel):
         return [(self.scaler.units, self.width)]
 
     @property
+    def cell_of_unit(self) -> NDArray[np.intp]:
+        return np.arange(self.width)
+
+    @property
     def image_shape(self) -> tuple[int, ...] | None:
         return self.shape if len(self.shape) > 1 else None
 
@@ -96,6 +102,13 @@ class ArrayEncoder(BaseModel):
 
     def decode(self, encoded: Floats) -> NDArray[np.float64]:
         return self.scaler.decode(encoded).reshape(-1, *self.shape)
+
+    @property
+    def plain(self) -> Self:
+        return self
+
+    def collapse(self, encoded: Floats) -> Floats:
+        return encoded
 
     def with_constants(self, encoded: Floats) -> Floats:
         """Binary units that were always off, or always on, are that again."""
@@ -182,6 +195,12 @@ class TableEncoder(BaseModel):
         return layout
 
     @property
+    def cell_of_unit(self) -> NDArray[np.intp]:
+        """For each unit, its column's place among `names`."""
+        places = {name: place for place, name in enumerate(self.names)}
+        return np.repeat([places[c.name] for c in self.columns], [c.block[1] for c in self.columns])
+
+    @property
     def number_names(self) -> list[str]:
         return [column.name for column in self.columns if isinstance(column, Number)]
 
@@ -260,11 +279,25 @@ class TableEncoder(BaseModel):
     def with_constants(self, encoded: Floats) -> Floats:
         return encoded  # constant columns have no units
 
-    def decode(self, encoded: Floats) -> dict[str, list[str]]:
+    def by_column(self, encoded: Floats) -> Iterator[tuple[TableColumn, Floats]]:
         edges = np.cumsum([column.block[1] for column in self.columns])[:-1]
+        return zip(self.columns, np.split(encoded, edges, axis=1), strict=True)
+
+    @property
+    def plain(self) -> Self:
+        """The same with one unit for each number."""
+        columns = [c.plain if isinstance(c, Steps) else c for c in self.columns]
+        return self.model_copy(update={"columns": columns})
+
+    def collapse(self, encoded: Floats) -> Floats:
+        """Encoded rows as `plain` would have them. It is an affine map."""
+        blocks = (c.collapse(x) if isinstance(c, Steps) else x for c, x in self.by_column(encoded))
+        return np.hstack(list(blocks), dtype=encoded.dtype)
+
+    def decode(self, encoded: Floats) -> dict[str, list[str]]:
         decoded = {
             column.name: column.decode(block)
-            for column, block in zip(self.columns, np.split(encoded, edges, axis=1), strict=True)
+            for column, block in self.by_column(encoded)
             if not isinstance(column, Gap)
         }
         return {name: decoded[name] for name in self.names}

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from dbn.data.encoding.calendar import Date
 from dbn.data.encoding.columns import OTHER, Category, Gap, Number
 from dbn.data.encoding.encoder import TableColumn, TableEncoder
 from dbn.data.encoding.scaler import NumberUnits
+from dbn.data.encoding.steps import Steps, automatic_steps
 from dbn.data.tables import cells, dates, decimals
 from dbn.errors import DBNError
 from dbn.settings import Auto, Column, DateOrder, DecimalMark
@@ -80,7 +81,7 @@ def typed(
 
 
 def fit_encoder(
-    table: Any, train: Any, units: NumberUnits | Auto, notes: list[str]
+    table: Any, train: Any, units: NumberUnits | Auto, notes: list[str], steps: int | Auto = 0
 ) -> TableEncoder:
     """The encoder for the rows `train` of a typed table."""
     columns: list[TableColumn] = []
@@ -115,6 +116,11 @@ def fit_encoder(
     names = list(dict.fromkeys(column.name for column in columns))
     order = ("gaussian", "bernoulli", "softmax")
     columns.sort(key=lambda column: order.index(column.block[0]))
+    places = [n for n, c in enumerate(columns) if isinstance(c, Number) and not c.is_flag]
+    steps = automatic_steps(len(places)) if steps == "auto" else steps
+    for place in places if steps else ():
+        number = cast(Number, columns[place])
+        columns[place] = Steps.of(number, table[number.name].to_numpy()[train], steps)
     return TableEncoder(names=names, columns=columns, decimal=written.get("decimal", "."))
 
 
@@ -166,7 +172,7 @@ def _describe(columns: list[TableColumn]) -> list[str]:
             order = f", {column.format.order.replace('_', ' ')}" * (column.format.order != "auto")
             kind = f"Dates{order}, as {' + '.join(['trend', *column.cycles])}"
         elif isinstance(column, Number):
-            kind = "Flags" if column.whole and column.scaler.range == (0, 1) else "Numbers"
+            kind = "Flags" if column.is_flag else "Numbers"
         elif column.pooled:
             kind = f"Categories with rare levels pooled as {OTHER}"
         else:

@@ -12,7 +12,17 @@ from dbn.errors import DBNError
 from dbn.settings import DataSettings
 
 LabelKind = Literal["classes", "amounts", "unknown"]
-_OF_TABLES = ("drop", "categorical", "group", "time", "sheet", "encoding", "decimal", "date_order")
+_OF_TABLES = (
+    "drop",
+    "categorical",
+    "group",
+    "time",
+    "sheet",
+    "encoding",
+    "decimal",
+    "date_order",
+    "steps",
+)
 
 
 class Source(DataSettings):

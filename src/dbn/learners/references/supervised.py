@@ -4,6 +4,8 @@ Like a net, each gives outputs that the task turns into predictions, and can be 
 """
 
 import warnings
+from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import torch
@@ -13,10 +15,11 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from threadpoolctl import threadpool_limits
 from torch import Tensor
 
+from dbn.data.encoding.encoder import Encoder
 from dbn.finetune.network import Layer, Network
 from dbn.learners.base import Fit, Fitted, Learner, Reference
-from dbn.learners.references.pca import principal_components
-from dbn.learners.references.trees import Trees, projected
+from dbn.learners.references import views
+from dbn.learners.references.trees import Trees
 from dbn.rbm.couplings.dense import DENSE
 
 _PENALTIES = (1000.0, 100.0, 10.0, 1.0, 0.1)
@@ -27,12 +30,13 @@ _MOST_TREES = 300
 _UNSEEN = -30.0  # the output for a class without training rows
 
 
-def references(width: int) -> dict[str, Learner]:
+def references(encoder: Encoder) -> dict[str, Learner]:
+    width = encoder.plain.width
     reduced = f" on {_COMPONENTS_FOR_BOOSTING} components" * (width > _WIDEST_FOR_BOOSTING)
     return {
         "constant guess": Reference(constant, "constant"),
         "linear model": Reference(linear, "linear"),
-        f"gradient boosting{reduced}": Reference(boosting, "boosting"),
+        f"gradient boosting{reduced}": Reference(partial(boosting, encoder), "boosting"),
     }
 
 
@@ -45,44 +49,58 @@ def constant(fit: Fit) -> Fitted:
     return _affine(fit, torch.zeros(len(bias), fit.inputs.shape[1]), bias, {})
 
 
-def linear(fit: Fit) -> Fitted:
+def linear(
+    fit: Fit, view: views.View | None = None, penalties: Sequence[float] = _PENALTIES
+) -> Fitted:
     """Logistic or ridge regression. The penalty is relaxed until validation gets worse."""
     if len(fit.targets.unique()) < 2:
         return constant(fit)
-    centre = fit.inputs.mean(0)
-    spread = fit.inputs.var(0, correction=0).mean().sqrt().clamp(min=1e-9)
+    inputs = view(fit.inputs) if view else fit.inputs
+    centre, spread = inputs.mean(0), inputs.var(0, correction=0).mean().sqrt().clamp(min=1e-9)
 
     def fitted(penalty: float) -> Fitted:
-        logistic = LogisticRegression(C=1 / penalty, tol=1e-3, class_weight=_class_weight(fit))
+        logistic = LogisticRegression(C=1 / penalty, tol=1e-3, class_weight=class_weight(fit))
         estimator = logistic if fit.task.has_classes else Ridge(penalty)
         # numpy's, scipy's and torch's thread pools would only fight over the cores.
         with (
             threadpool_limits(1),
             warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
         ):
-            estimator.fit(((fit.inputs - centre) / spread).numpy(), fit.targets[:, 0].numpy())
+            estimator.fit(((inputs - centre) / spread).numpy(), fit.targets[:, 0].numpy())
         (bias, outputs), weight = _outputs(fit), torch.zeros(fit.task.outputs, len(centre))
         weight[outputs] = torch.tensor(estimator.coef_).float() / spread
         bias[outputs] = torch.tensor(estimator.intercept_).float() - weight[outputs] @ centre
+        if view and len(view.shift):
+            weight, bias = weight @ view.projection.T.float(), bias + weight @ view.shift.float()
         return _affine(fit, weight, bias, {"best_penalty": penalty})
 
-    penalties = [fit.choices["best_penalty"]] if "best_penalty" in fit.choices else _PENALTIES
+    penalties = [fit.choices["best_penalty"]] if "best_penalty" in fit.choices else penalties
     return fit.best_before_worse(map(fitted, penalties))
 
 
-def boosting(fit: Fit) -> Fitted:
-    """Stops early on the validation rows. Wide rows are first cut to principal components."""
+def boosting(encoder: Encoder, fit: Fit) -> Fitted:
+    return boosted(fit, view_for_trees(encoder, fit, _WIDEST_FOR_BOOSTING), {})
+
+
+def view_for_trees(encoder: Encoder, fit: Fit, widest: int) -> views.View:
+    """One number a column, unless that is so wide that it is cut to principal components."""
+    if encoder.plain.width > widest:
+        return views.components(fit.inputs, _COMPONENTS_FOR_BOOSTING)
+    return views.without_steps(encoder)
+
+
+def rows_of_a_leaf(fit: Fit) -> int:
+    return min(20, max(2, len(fit.inputs) // 50))
+
+
+def boosted(fit: Fit, view: views.View, settings: Mapping[str, float]) -> Fitted:
+    """Stops early on the validation rows. `settings` go by scikit-learn's names."""
     if len(fit.targets.unique()) < 2:
         return constant(fit)
-    width, classifies = fit.inputs.shape[1], fit.task.has_classes
-    projection, shift = torch.zeros(width, 0), torch.zeros(0)
-    if width > _WIDEST_FOR_BOOSTING:
-        pca = principal_components(fit.inputs, _COMPONENTS_FOR_BOOSTING)
-        projection = torch.from_numpy(pca.components_.T).double()
-        shift = -torch.from_numpy(pca.mean_).double() @ projection
+    classifies = fit.task.has_classes
 
     def prepared(rows: Tensor) -> Any:
-        return projected(rows, projection, shift).numpy()
+        return view(rows).numpy()
 
     held = {}
     for inputs, targets in fit.validation.spread(fit.limit).in_order(fit.limit):
@@ -94,10 +112,11 @@ def boosting(fit: Fit) -> Fitted:
         )
     estimator = HistGradientBoostingRegressor()
     if classifies:
-        estimator = HistGradientBoostingClassifier(class_weight=_class_weight(fit))
-    leaf, trees = min(20, max(2, len(fit.inputs) // 50)), fit.choices.get("best_trees", _MOST_TREES)
-    estimator.set_params(min_samples_leaf=leaf, max_iter=int(trees), early_stopping=bool(held))
-    estimator.set_params(**_BOOSTING).fit(prepared(fit.inputs), fit.targets[:, 0].numpy(), **held)
+        estimator = HistGradientBoostingClassifier(class_weight=class_weight(fit))
+    estimator.set_params(**_BOOSTING, min_samples_leaf=rows_of_a_leaf(fit), max_iter=_MOST_TREES)
+    estimator.set_params(**settings, early_stopping=bool(held))
+    estimator.set_params(max_iter=int(fit.choices.get("best_trees", estimator.max_iter)))
+    estimator.fit(prepared(fit.inputs), fit.targets[:, 0].numpy(), **held)
     baseline, outputs = _outputs(fit)
 
     def model(rows: Tensor) -> Tensor:
@@ -107,11 +126,11 @@ def boosting(fit: Fit) -> Fitted:
         scores[:, outputs] = torch.from_numpy(score(prepared(rows))).float().view(len(rows), -1)
         return fit.task.predict(scores)
 
-    stored = Trees.of(estimator, projection, shift, baseline, outputs)
+    stored = Trees.of(estimator, view, baseline, outputs)
     return fit.fitted(model, choices={"best_trees": estimator.n_iter_}, network=stored)
 
 
-def _class_weight(fit: Fit) -> str | None:
+def class_weight(fit: Fit) -> str | None:
     return None if fit.task.class_weights is None else "balanced"
 
 

@@ -5,6 +5,8 @@ from typing import Any, Self
 import torch
 from torch import Tensor, nn
 
+from dbn.learners.references.views import View
+
 _CELLS_AT_ONCE = 1_000_000
 
 
@@ -28,10 +30,9 @@ class Trees(nn.Module):
         self.feature, self.child = zeros(nodes, dtype=torch.long), zeros(nodes, 2, dtype=torch.long)
 
     @classmethod
-    def of(
-        cls, boosting: Any, projection: Tensor, shift: Tensor, baseline: Tensor, outputs: list[int]
-    ) -> Self:
+    def of(cls, boosting: Any, view: View, baseline: Tensor, outputs: list[int]) -> Self:
         """From scikit-learn's histogram boosting, whose raw scores go to these `outputs`."""
+        projection, shift = view
         trees = [tree.nodes for stage in boosting._predictors for tree in stage]
         self = cls(len(projection), len(baseline), len(trees), sum(map(len, trees)), len(shift))
 
@@ -58,7 +59,7 @@ class Trees(nn.Module):
         return dict(self.named_buffers())
 
     def forward(self, rows: Tensor) -> Tensor:
-        rows = projected(rows, self.projection, self.shift)
+        rows = View(self.projection, self.shift)(rows)
         return torch.cat(
             [self._sums(part) for part in rows.split(1 + _CELLS_AT_ONCE // len(self.root))]
         )
@@ -69,8 +70,3 @@ class Trees(nn.Module):
             goes_right = rows.gather(1, self.feature[node]) > self.threshold[node]
             node, before = self.child[node, goes_right.long()], node
         return self.baseline.repeat(len(rows), 1).index_add_(1, self.output, self.value[node])
-
-
-def projected(rows: Tensor, projection: Tensor, shift: Tensor) -> Tensor:
-    """Rounded, since a threshold may be a training row's very value."""
-    return (rows.double() @ projection + shift).float() if len(shift) else rows

@@ -42,10 +42,23 @@ def _template() -> dict[Path, str]:
     return texts | {GRAPH: graph, REQUIREMENTS: pin}
 
 
-def lay_out(directory: Path, preset: str | None) -> None:
-    texts = _template()
+def params_text(preset: str | None, changes: Mapping[str, Any]) -> str:
+    params = (_TEMPLATE / PARAMS).read_text(encoding="utf-8")
     if preset is not None:
-        texts[PARAMS] = _with_preset(texts[PARAMS], preset)
+        if preset not in PRESETS:
+            raise DBNError(f"There is no preset {preset!r}. Choose from {', '.join(PRESETS)}.")
+        text = PRESETS[preset].read_text(encoding="utf-8")
+        heading = "".join(line for line in text.splitlines(keepends=True) if line.startswith("#"))
+        params = heading + changed(params, YAML().load(text))
+    return changed(params, changes) if changes else params
+
+
+def change_params(path: Path, changes: Mapping[str, Any]) -> None:
+    files.write_bytes(path, changed(path.read_text(encoding="utf-8-sig"), changes).encode())
+
+
+def lay_out(directory: Path, preset: str | None, changes: Mapping[str, Any] = {}) -> None:
+    texts = _template() | {PARAMS: params_text(preset, changes)}
     if taken := [str(directory / name) for name in texts if (directory / name).exists()]:
         raise DBNError(f"{taken[0]} exists already, so nothing was written. Choose another folder.")
     for name, text in texts.items():
@@ -53,7 +66,6 @@ def lay_out(directory: Path, preset: str | None) -> None:
         (directory / name).write_text(text, encoding="utf-8")
     if not (directory / ".git").exists():
         subprocess.run(["git", "init", "--quiet"], cwd=directory, check=True)
-    print(f"Made a project in {directory}. There, set `data` in params.yaml and run `dvc repro`.")
 
 
 def upgrade() -> None:
@@ -81,20 +93,17 @@ def upgrade() -> None:
     print(f"This project now runs {PIN}. Run `dvc repro`.")
 
 
-def _with_preset(params: str, preset: str) -> str:
-    if preset not in PRESETS:
-        raise DBNError(f"There is no preset {preset!r}. Choose from {', '.join(PRESETS)}.")
+def changed(params: str, changes: Mapping[str, Any]) -> str:
+    """With its comments and its order."""
     yaml = YAML()
     yaml.width = 200
     yaml.representer.add_representer(
         type(None), lambda writer, _: writer.represent_scalar("tag:yaml.org,2002:null", "null")
     )
-    merged, text = yaml.load(params), PRESETS[preset].read_text(encoding="utf-8")
-    _overlay(merged, yaml.load(text))
-    result = io.StringIO()
+    merged, result = yaml.load(params), io.StringIO()
+    _overlay(merged, changes)
     yaml.dump(merged, result)
-    heading = "".join(line for line in text.splitlines(keepends=True) if line.startswith("#"))
-    return heading + result.getvalue()
+    return result.getvalue()
 
 
 def _overlay(base: Any, changes: Mapping[str, Any]) -> None:

@@ -1,0 +1,1 @@
+"""Work that spans many runs: a suite of tables, and a search for settings."""

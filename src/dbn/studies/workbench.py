@@ -1,0 +1,56 @@
+"""The pipeline's arms in memory, for searches that try many params on one data set."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+from dbn.compute.devices import Compute
+from dbn.compute.rows import Rows
+from dbn.data.dataset import Dataset
+from dbn.learners.arm import Arm
+from dbn.models.belief import Belief
+from dbn.project.params import Params
+from dbn.settings import DENOISING, FROM_A_STACK
+from dbn.stack.model import Stack, layouts
+
+
+class Workbench:
+    """Each stack is trained once, to the weights that the `pretrain` stages would give it."""
+
+    def __init__(self, dataset: Dataset) -> None:
+        self.dataset, self._beliefs = dataset, dict[str, Belief]()
+
+    def arm(self, params: Params, name: str) -> Arm:
+        start, compute = params.starts[name], Compute.resolve(params.device, params.precision)
+        stack = self.stack(params, start) if start in FROM_A_STACK else Stack()
+        shapes = map(params.shape_of, params.chain(params.top))
+        chain = layouts(self.dataset.info.encoder.layout, shapes)
+        return Arm(start, stack, chain, params.finetune_for(name), compute)
+
+    def stack(self, params: Params, start: str) -> Stack:
+        info, compute = self.dataset.info, Compute.resolve(params.device, params.precision)
+        belief, rows = Belief(info.encoder), Rows.of(self.dataset.rows).subset(info.train)
+        denoising = params.denoising if start == DENOISING else None
+        recipe = f"{params.seed} {denoising}"
+        for name in params.chain(params.top):
+            shape, rbm = params.shape_of(name), params.rbm_for(name)
+            if (recipe := f"{recipe} {shape} {rbm}") not in self._beliefs:
+                self._beliefs[recipe], _ = belief.grown(
+                    name, shape, (rows, None), rbm, params.seed, compute, denoising=denoising
+                )
+            belief = self._beliefs[recipe]
+            rows = belief.passed_up(rows)
+        return belief.stack
+
+
+def reproduce(project: Path, *targets: str, threads: int = 0, **streams: Any) -> bool:
+    """Whether `dvc repro` succeeded there, with this very Python for its stages."""
+    environment = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    environment |= {"OMP_NUM_THREADS": str(threads)} if threads else {}
+    command = [sys.executable, "-m", "dvc", "repro", *targets]
+    done = subprocess.run(
+        command, cwd=project, env=os.environ | environment, check=False, **streams
+    )
+    return done.returncode == 0
