@@ -72,3 +72,10 @@ def test_the_verdict_follows_the_interval_and_names_a_better_simple_model(low, h
     )
     verdict, simpler = comparison.verdicts()
     assert words in verdict and "linear model, at 5.00% (the gap is clear)" in simpler
+
+
+def test_seeds_whose_means_agree_by_chance_add_no_certainty():
+    table = np.random.default_rng(0).normal(size=(2, 300))
+    table -= table.mean(1, keepdims=True)
+    rows_alone = stats.ttest_1samp(table.mean(0), 0).confidence_interval()
+    assert paired_interval(table, np.arange(300))[1:] == pytest.approx(rows_alone)

@@ -100,6 +100,9 @@ def changed(params: str, changes: Mapping[str, Any]) -> str:
     yaml.representer.add_representer(
         type(None), lambda writer, _: writer.represent_scalar("tag:yaml.org,2002:null", "null")
     )
+    yaml.representer.add_representer(
+        list, lambda writer, items: writer.represent_sequence("tag:yaml.org,2002:seq", items, True)
+    )
     merged, result = yaml.load(params), io.StringIO()
     _overlay(merged, changes)
     yaml.dump(merged, result)

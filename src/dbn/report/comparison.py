@@ -117,8 +117,8 @@ class Comparison(Scored):
             for x in (best.test.low, best.test.mean, best.test.high)
         )
         return [
-            f"Use {best.name}, which did best on validation. Expected {self.metric_name} on new "
-            f"rows: {mean} (95%: {low} to {high}).",
+            f"Use {best.name}, the stored model that did best on validation. Expected "
+            f"{self.metric_name} on new rows: {mean} (95%: {low} to {high}).",
             *best.advice,
         ]
 

@@ -26,9 +26,11 @@ def paired_interval(differences: NDArray[Any], groups: NDArray[Any]) -> tuple[fl
 
     by_row = differences.mean(0) - mean
     row_variance, seed_part = sampling_variance(by_row), 0.0
+    row_factor = stdtrit(draws - 1, 0.975) ** 2
+    rows_alone = row_factor * row_variance  # seeds that agree by chance add no certainty
     if seeds > 1:
         interaction = sum(map(sampling_variance, differences - by_seed[:, None] - by_row))
         row_variance = max(row_variance - interaction / (seeds * (seeds - 1)), 0.0)
         seed_part = stdtrit(seeds - 1, 0.975) ** 2 * by_seed.var(ddof=1) / seeds
-    half_width = np.sqrt(seed_part + stdtrit(draws - 1, 0.975) ** 2 * row_variance)
+    half_width = np.sqrt(max(seed_part + row_factor * row_variance, rows_alone))
     return float(mean), float(mean - half_width), float(mean + half_width)
