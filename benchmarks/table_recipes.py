@@ -3,11 +3,12 @@
 Usage: python benchmarks/table_recipes.py FOLDER > recipes.md
 """
 
-import statistics
 import sys
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from scipy import stats
 from table_trials import Recipe, Table, averaging, hard_steps, hybrid, normal_quantiles, swapping
 
 from dbn.settings import DENOISING, PRETRAINED
@@ -15,6 +16,11 @@ from dbn.studies.suite import tables_in
 
 BUDGETS, DRAWS = (100, 500), 4
 EVERY_START = (PRETRAINED, "random", "random_relu")
+NOTE = f"""# Recipes for tables
+
+The change in 1 - ROC AUC, or 1 - R², on validation rows, in percent of that of the preset's
+pretrained arm; lower is better. Each is a geometric mean over the tables and {DRAWS} draws of
+labels, with a 95% interval over the tables."""
 
 
 def changing(section: str, **keys: Any) -> Recipe:
@@ -33,10 +39,10 @@ def layers(*sizes: int, units: str = "bernoulli") -> Recipe:
 GAUSSIAN = {"data": {"steps": 0}}
 FOR_EVERY_START = {
     "the preset": Recipe(),
+    "two layers": layers(256, 256),
     "a Gaussian unit for each number": Recipe(GAUSSIAN),
     "a Gaussian unit for its normal quantile": Recipe(GAUSSIAN, recode=normal_quantiles),
     "hard steps (thermometer)": Recipe(recode=hard_steps),
-    "two layers": layers(256, 256),
     "a random head": changing("finetune", zero_head=False),
     "a fifth of the cells swapped while fine-tuning": Recipe(idea=swapping(0.2)),
     "three seeds averaged": Recipe(idea=averaging(3)),
@@ -65,19 +71,28 @@ def trials() -> list[tuple[str, str, Recipe]]:
         for keys in [{"learning_rate": rate, "dropout": dropout}]
     ]
     shared = [(name, arm, x) for name, x in FOR_EVERY_START.items() for arm in EVERY_START]
-    return [*grid, *((name, PRETRAINED, x) for name, x in FOR_THE_STACK.items()), *shared]
+    return [*((name, PRETRAINED, x) for name, x in FOR_THE_STACK.items()), *shared, *grid]
 
 
 def main(folder: str) -> None:
     tables = list(map(Table, tables_in(Path(folder)).values()))
-    print("| Recipe | Arm |", " | ".join(f"{labels} labels" for labels in BUDGETS), "|")
+
+    def shortfalls(recipe: Recipe, arm: str) -> Any:
+        return np.array([[x.shortfall(recipe, arm, n, DRAWS) for x in tables] for n in BUDGETS])
+
+    print(f"{NOTE}\n\n| Recipe | Arm |", " | ".join(f"{n} labels" for n in BUDGETS), "|")
     print("|---|---|" + "---:|" * len(BUDGETS))
+    preset = shortfalls(Recipe(), PRETRAINED)
     for name, arm, recipe in trials():
-        means = (
-            statistics.fmean(table.shortfall(recipe, arm, labels, DRAWS) for table in tables)
-            for labels in BUDGETS
-        )
-        print(f"| {name} | {arm} |", " | ".join(f"{mean:.3f}" for mean in means), "|", flush=True)
+        gaps = map(in_percent, shortfalls(recipe, arm) - preset)
+        print(f"| {name} | {arm} |", " | ".join(gaps), "|", flush=True)
+
+
+def in_percent(log_ratios: Any) -> str:
+    half = stats.t.ppf(0.975, len(log_ratios) - 1) * stats.sem(log_ratios)
+    return "{:+.1f} [{:+.1f}, {:+.1f}]".format(
+        *100 * np.expm1(log_ratios.mean() + np.array([0, -half, half]))
+    )
 
 
 if __name__ == "__main__":
