@@ -117,7 +117,7 @@ def test_keep_rank_threshold_and_coverage(stored):
 def test_importance_finds_the_column_that_decides(stored):
     *_, result, problem = stored
     losses = importance(result.trials[0], problem)
-    assert list(losses) == ["risk", "age", "plan"] and losses["risk"] > 3 * abs(losses["age"])
+    assert list(losses) == ["risk", "plan", "age"] and losses["risk"] > 3 * abs(losses["age"])
 
 
 @pytest.mark.parametrize(

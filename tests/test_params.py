@@ -60,12 +60,12 @@ def edited(folder, old="", new=""):
         ("random: {", "random: {seeds: 2, ", "shares `seeds`. Set it under finetune only"),
         ("random: {", "random: {self_training: true, ", "shares `self_training`"),
         ("rate: 0.016", "rate: [0.1, 0]", "learning_rate is 0, but should be greater than 0."),
-        ("target: null", "target: 2024-13-45", "line 6: 2024-13-45 reads as a date. Put it in"),
-        ("target: null", "target: 2024-01-05", "line 6: 2024-01-05 reads as a date. Put it in"),
+        ("target: null", "target: 2024-13-45", "line 7: 2024-13-45 reads as a date. Put it in"),
+        ("target: null", "target: 2024-01-05", "line 7: 2024-01-05 reads as a date. Put it in"),
         ("labels: all", "labels: []", "data.labels: List should have at least 1 item"),
         ("target: null", "liked: 4", "liked has no use with task: auto"),
         ("top: rbm3", "top: rbm3\ntop: rbm2", "duplicate key"),
-        ("  epochs: 50", "\tepochs: 50", "line 11"),
+        ("  epochs: 50", "\tepochs: 50", "line 12"),
     ],
 )
 def test_a_mistake_gets_one_message(tmp_path, old, new, message):

@@ -5,6 +5,7 @@ import json
 import re
 import shutil
 
+import numpy as np
 import pandas as pd
 import pytest
 from mlflow import MlflowClient
@@ -50,7 +51,7 @@ def stage_runs(uri):
     runs = client.search_runs([client.get_experiment_by_name("dbn").experiment_id])
     assert {run.info.status for run in runs} == {"FINISHED"}
     stages = {run.info.run_name: run for run in runs if "stage" in run.data.tags}
-    assert len(stages) == len([run for run in runs if "stage" in run.data.tags]) == 10
+    assert len(stages) == len([run for run in runs if "stage" in run.data.tags]) == 9
     return client, stages, runs
 
 
@@ -64,11 +65,12 @@ def test_every_stage_is_one_linked_run_and_seeds_nest(project):
     assert {run.data.tags["mlflow.source.git.commit"] for run in runs} == {commit}
     assert len({run.data.tags["data_hash"] for run in runs}) == 1
     ours = stages["pretrained"]
-    assert ours.data.tags["built_on.pretrain.rbm2"] == stages["pretrain@rbm2"].info.run_id
+    assert ours.data.tags["built_on.pretrain.rbm1"] == stages["pretrain@rbm1"].info.run_id
     comparison = json.loads((project.root / "reports/comparison.json").read_text())
+    width = np.load(project.root / "artifacts/data/rows.npy").shape[1]
     for arm, result in comparison["arms"].items():
         run = stages[arm]
-        assert run.data.params["init"] == arm and run.data.params["architecture"] == "8-256-256"
+        assert run.data.params["init"] == arm and run.data.params["architecture"] == f"{width}-256"
         assert run.data.metrics["test_error"] == pytest.approx(result["test"]["mean"])
         assert len(client.get_metric_history(run.info.run_id, "validation_error")) == 5
         assert sum(r.data.tags.get("mlflow.parentRunId") == run.info.run_id for r in runs) == 2
@@ -177,5 +179,5 @@ def test_a_server_that_is_down_or_dies_costs_a_warning_and_gets_the_runs_later(p
 
 def test_tracking_changes_no_result(project, tmp_path):
     untracked = Project(shutil.copytree(project.root, tmp_path / "copy"))
-    untracked.run("dvc repro -fs pretrain@rbm2")
+    untracked.run("dvc repro -fs pretrain@rbm1")
     assert untracked.outputs() == project.outputs()

@@ -227,7 +227,8 @@ class Comparison(Scored):
         ours, theirs = (self.figure(self.arms[x].test.mean) + unit for x in (self.baseline, arm))
         subject, words = "pretraining", ("helped", "hurt", "pretrained", "without")
         if start in FROM_A_STACK:
-            subject, words = self.baseline, ("did better", "did worse", "for it", f"for {arm}")
+            subject = self.baseline
+            words = "did better", "did worse", f"for {subject}", f"for {arm}"
         opponent = _OPPONENTS.get(arm, arm) if start == arm else arm
         outcomes = "there is no clear difference", f"{subject} {words[0]}", f"{subject} {words[1]}"
         return (

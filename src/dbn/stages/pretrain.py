@@ -28,6 +28,7 @@ def run(stage: Stage, plan: PretrainPlan) -> Run:
     starts = [PRETRAINED, DENOISING] if plan.denoising else [PRETRAINED]
     stacks = list(itertools.product(starts, range(len(plan.seeds))))
     grown = [_grow(stage, plan, info, *which) for which in stacks]
+    machine = compute_for(plan).describe()  # while the other ranks are still there
     stage.leave_ranks()
 
     runs = []
@@ -40,7 +41,7 @@ def run(stage: Stage, plan: PretrainPlan) -> Run:
         params = ((start == DENOISING and plan.denoising) or settings).model_dump()
         params |= {"seed": plan.seeds[repeat], "architecture": belief.stack.architecture()}
         name, curves = _title(plan.stage, start, repeat), belief.layers[-1].curves
-        runs.append(Run(name=name, params=params | compute_for(plan).describe(), curves=curves))
+        runs.append(Run(name=name, params=params | machine, curves=curves))
 
     first = grown[0][0]
     files.write_json(stage.out / INFO, info)
