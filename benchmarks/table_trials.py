@@ -44,7 +44,8 @@ class Recipe:
 
 class Table:
     def __init__(self, path: Path) -> None:
-        self.text = scaffold.params_text("table", suite.settings_for(path))
+        task = suite.task_settings(suite.read_source(suite.Source(source=str(path), target=-1)))
+        self.text = scaffold.changed(scaffold.params_text("table", suite.settings_for(path)), task)
         self.benches: dict[str, Workbench] = {}
         self.folder = tempfile.TemporaryDirectory()
 

@@ -7,13 +7,20 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from samples import customers, final_of, prepared, prepared_table, run_arm
+from oracles import same_tensors
+from samples import customers, final_of, notes, prepared, prepared_table, run_arm, weights_of
+from test_commands import dbn
 
+from dbn.compute.devices import CPU
+from dbn.compute.rows import Rows
 from dbn.data.encoding.schema import fit_encoder
 from dbn.errors import DBNError
 from dbn.learners.references.views import without_steps
+from dbn.models.belief import Belief
 from dbn.models.onnx import to_onnx
 from dbn.models.predictor import Predictor
+from dbn.settings import LayerShape, RBMSettings, Trials
+from dbn.tasks.base import problem_of
 
 
 def in_steps(steps, **columns):
@@ -77,3 +84,26 @@ def test_arrays_refuse_steps(tmp_path):
     np.save(tmp_path / "rows.npy", np.eye(40))
     with pytest.raises(DBNError, match=r"data\.steps"):
         prepared(tmp_path / "rows.npy", steps=4)
+
+
+@pytest.mark.parametrize(("far", "warned"), [(999999999, True), (-99999999, True), (50000, False)])
+def test_a_value_that_flattens_its_column_gets_a_warning(tmp_path, far, warned):
+    table = customers()
+    table.loc[::10, "spend"] = far
+    assert (f"'spend', {far} lies so far" in notes(prepared_table(table, tmp_path))) == warned
+
+
+def test_what_cannot_see_beyond_the_range_says_so(tmp_path):
+    dataset = prepared_table(customers(), tmp_path, target=None, steps=4, folds=1)
+    assert "table-deep" in problem_of(dataset, Trials()).task.warnings(2)[0]
+    shapes, rows = {"rbm1": LayerShape(hidden=4)}, Rows.of(dataset.rows)
+    belief = Belief(dataset.info.encoder).pretrained(rows, shapes, RBMSettings(epochs=1), 0, CPU)
+    belief.save(tmp_path)
+    said = dbn("score", tmp_path / "table.csv", "--model", tmp_path, "--out", tmp_path / "out.csv")
+    assert "beyond the training range" in " ".join(said.split())
+
+
+def test_a_zero_head_leaves_a_random_decoder_alone(tmp_path):
+    dataset = prepared_table(customers(), tmp_path, target=None, steps=4, folds=1)
+    both = (run_arm("random", dataset, zero_head=x, epochs=1, seeds=1) for x in (True, False))
+    assert same_tensors(*map(weights_of, both))

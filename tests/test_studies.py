@@ -158,3 +158,15 @@ def test_a_suite_refuses_what_it_cannot_run(tmp_path, names, options, message):
     with pytest.raises(DBNError, match=message):
         dbn("suite", tmp_path, "--out", tmp_path / "out", *options)
     assert not (tmp_path / "out").exists()
+
+
+def test_a_table_that_needs_a_key_has_params_to_set_it_in(tmp_path):
+    table, project = tmp_path / "a.csv", Project(tmp_path / "a")
+    customers(classes=("café", "thé")).to_csv(table, index=False, encoding="cp1252")
+    with pytest.raises(DBNError, match=r"data\.encoding.*a/params\.yaml"):
+        suite.set_up(project.root, table, ["all"], 2)
+    with project.params() as params:
+        params["data"]["encoding"] = "cp1252"
+    suite.set_up(project.root, table, ["all"], 2)
+    with project.params() as params:
+        assert (params["data"]["task"], params["finetune"]["metric"]) == ("classify", "roc_auc")

@@ -54,6 +54,11 @@ def score(source: Path, out: Path, model: Path, keep: list[str]) -> None:
     require_writable(out, TABLE_SUFFIXES, source)
     belief = load_belief(model)
     raw = _read(source, belief.encoder)
+    if belief.density_encoder.plain != belief.density_encoder:
+        console.warn(
+            f"{model} has its numbers in steps, so it misses those beyond the training range. "
+            "Use results/generate, of a run without `generate: false`."
+        )
     output.write_table(
         out, _labelled(belief.score(raw.features), raw, keep, source, belief.encoder)
     )

@@ -67,7 +67,9 @@ def tune(count: int) -> None:
         print(f"{trial.arm}, {trial.width:g} x width, {rates}: {score}", flush=True)
     best = search.best(trials)
     if failed := [trial.arm for trial in best if trial.score is None]:
-        raise DBNError(f"Every trial of {failed[0]} diverged. Lower its learning_rate.")
+        raise DBNError(
+            f"{failed[0]} diverged in every trial at the best width. Lower its learning_rate."
+        )
     if search.problem.dataset.info.folds > 1:
         console.warn(
             "Under cross-validation one fold's validation rows are another's test rows, so with "

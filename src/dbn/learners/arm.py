@@ -65,8 +65,8 @@ class Arm:
         task, examples = fit.task, (fit.train, fit.validation)
         settings = self.resolved(task).model_copy(update={"learning_rate": rate})
         network = network_for(self.start, self.stack, self.layouts, task, fit.seed)
-        if settings.zero_head and not (last := network.layers[-1]).pretrained:
-            last.get_parameter("0.weight").detach().zero_()
+        if settings.zero_head and task.supervised:
+            network.layers[-1].get_parameter("0.weight").detach().zero_()
         arguments = network, task, examples, settings, fit.seed, self.compute, title or "The net"
         if settings.self_training and not task.has_classes:
             raise DBNError("self_training needs classes, and this data has none. Remove it.")

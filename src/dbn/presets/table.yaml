@@ -1,8 +1,8 @@
-# Preset `table`: one layer over numbers in steps, chosen across nine public tables.
+# Preset `table`: one layer over numbers in steps, chosen on nine public tables with few labels.
 data: {source: data/table.csv, target: -1, steps: auto}
-rbm: {epochs: 20, sparsity_target: null, weight_decay: 0.0}
+rbm: {units: bernoulli, epochs: 20, sparsity_target: null, weight_decay: 0.0}
 layers:
-  rbm1: {hidden: 256, input: data, units: bernoulli}
+  rbm1: {hidden: 256, input: data}
 top: rbm1
 finetune:
   epochs: 20

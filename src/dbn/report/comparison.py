@@ -139,6 +139,11 @@ class Comparison(Scored):
 
     def caveats(self) -> list[str]:
         notes = [self._coverage()]
+        if any(map(self.sign, self.differences.values())):
+            notes.append(
+                "A gap between arms can also come from rates that suit one of them better. "
+                "`dbn tune` gives each the same search."
+            )
         if self.folds > 1:
             notes.append(
                 f"Test figures come from {self.folds}-fold cross-validation, and the stored models "

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from dbn.data.raw import UNLABELLED
+from dbn.data.raw import UNLABELLED, RawData
 from dbn.data.readers.base import Source
 from dbn.data.readers.source import read_source
 from dbn.data.readers.tables import Tables
@@ -38,28 +38,41 @@ def tables_in(folder: Path) -> dict[str, Path]:
 
 
 def settings_for(table: Path) -> dict[str, Any]:
-    """What the suite changes in the `table` preset. A few whole numbers are taken for classes."""
-    raw = read_source(Source(source=str(table), target=-1))
-    amounts = could_be_amounts(raw) and not could_be_classes(raw)
+    """What the suite changes in the `table` preset, whatever the table holds."""
     rates = load_yaml(scaffold.PRESETS["table"])["arms"]["pretrained"]
     return {
-        "data": {"source": str(table.resolve()), "task": "regress" if amounts else "classify"},
-        "finetune": {"seeds": 1, "metric": "rmse" if amounts else "roc_auc"},
+        "data": {"source": str(table.resolve())},
+        "finetune": {"seeds": 1},
         "arms": {DENOISING: rates | {"start": DENOISING}},
         "references": list(RIVALS),
         "generate": False,
     }
 
 
+def task_settings(raw: RawData) -> dict[str, Any]:
+    """A few whole numbers are taken for classes."""
+    amounts = could_be_amounts(raw) and not could_be_classes(raw)
+    task, metric = ("regress", "rmse") if amounts else ("classify", "roc_auc")
+    return {"data": {"task": task}, "finetune": {"metric": metric}}
+
+
 def set_up(project: Path, table: Path, labels: list[Labels], repeats: int) -> None:
-    """A project that is there keeps its params, but for the budgets and the repeats."""
+    """A project that is there keeps its params, but for the budgets and the repeats.
+
+    It is laid out before its table is read, so that a key which the reader asks for has a place.
+    """
     if not (project / PARAMS).exists():
         scaffold.lay_out(project, "table", settings_for(table))
-    data = read_params(project / PARAMS).data
+    data = (params := read_params(project / PARAMS)).data
     if (project / data.source).resolve() != table.resolve():
         raise DBNError(f"{project} is of another table, {data.source}. Give another --out.")
     source = Source.model_validate(data.model_dump(exclude={"labels", "stratify_labels"}))
-    raw = read_source(source.model_copy(update={"source": str(table)}))
+    try:
+        raw = read_source(source.model_copy(update={"source": str(table)}))
+    except DBNError as error:
+        raise DBNError(f"{error} Its params are {project / PARAMS}.") from error
+    if params.task is None:
+        scaffold.change_params(project / PARAMS, task_settings(raw))
     most = (raw.labels != UNLABELLED).sum() // 2
     if not (fitting := [budget for budget in labels if budget == "all" or budget <= most]):
         raise DBNError(f"{table} has labels for a budget of {most:,} at most. Add --labels all.")

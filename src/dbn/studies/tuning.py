@@ -53,6 +53,10 @@ class Search:
         self.params, self.bench = params, Workbench(dataset)
         self.problem = problem_of(dataset, params.trials)
         self.key = f"best_validation_{self.problem.task.metric}"
+        # An autoencoder's code keeps its size: a wider one would always win.
+        chain = params.chain(params.top)
+        self.resized = chain[:-1] if self.problem.task.top_units != "auto" else chain
+        self.widths = WIDTHS if self.resized else WIDTHS[:1]
         plans = [with_code(plan) for plan in make_plans(params) if "@" in plan.stage]
         identity = hashlib.sha256(f"{plans}{record_key(output_of('prepare'))}".encode())
         self.folder = SCRATCH / "tune" / identity.hexdigest()[:16]
@@ -82,10 +86,8 @@ class Search:
         return [min((x for x in alike if x.arm == a), key=self.cost) for a in self.params.starts]
 
     def params_for(self, trial: Trial) -> Params:
-        """An autoencoder's code keeps its size: a wider one would always win."""
         layers = dict(self.params.layers)
-        resized = self.params.chain(self.params.top)
-        for name in resized[:-1] if self.problem.task.top_units != "auto" else resized:
+        for name in self.resized:
             hidden = min(math.ceil(layers[name].hidden * trial.width), MAX_UNITS)
             layers[name] = layers[name].model_copy(update={"hidden": hidden})
         rates = {"learning_rate": trial.learning_rate, "dropout": trial.dropout}
@@ -105,15 +107,18 @@ class Search:
 
     def _proposal(self, arm: str, earlier: list[Trial]) -> Trial:
         """The first trial at each width has the arm's present settings."""
-        settings, width = self.params.finetune_for(arm), WIDTHS[len(earlier) % len(WIDTHS)]
+        settings, width = (
+            self.params.finetune_for(arm),
+            self.widths[len(earlier) % len(self.widths)],
+        )
         rate, dropout = statistics.median_low(settings.rates), settings.dropout
         if dropout == "auto":
             dropout = self.problem.task.dropout(self.problem.task.encoder.layout)[1]
-        if len(earlier) < len(WIDTHS):
+        if len(earlier) < len(self.widths):
             return Trial(arm, width, rate, dropout)
         low, high = _rounded(rate / _RATE_RANGE), _rounded(rate * _RATE_RANGE)
         space: dict[str, BaseDistribution] = {
-            "width": CategoricalDistribution(WIDTHS),
+            "width": CategoricalDistribution(self.widths),
             "learning_rate": FloatDistribution(low, high, log=True),
             "dropout": FloatDistribution(0.0, max(dropout, _MOST_DROPOUT)),
         }
@@ -138,8 +143,8 @@ class Search:
         ]
         run = Run(name=f"tune {folder.name}", params={"architecture": "-".join(map(str, sizes))})
         run.params |= {key: value for key, value in vars(trial).items() if key != "score"}
+        arm = self.bench.arm(params, trial.arm)  # a stack that diverges is no fault of the trial's
         try:
-            arm = self.bench.arm(params, trial.arm)
             folds = problem.folds(params.trials.labels[-1], params.seed)
             fits = (arm.fit(problem.fit(fold, params.seed)) for fold in folds)
             run.metrics[self.key] = statistics.fmean(fitted.validation for fitted in fits)

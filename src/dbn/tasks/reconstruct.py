@@ -77,10 +77,16 @@ class Reconstruct(Task):
         }
 
     def warnings(self, code_size: int) -> list[str]:
-        return [
+        wide = (
             f"A code of {code_size} units does not reduce {self.outputs} inputs. Narrow the top "
             "layer and set data.task: reconstruct, as the autoencoder preset does."
-        ] * (code_size >= self.outputs)
+        )
+        clipped = (
+            "With data.steps, a number beyond the training range adds nothing to a row's error. "
+            "Without a target, start from the table-deep preset."
+        )
+        has_steps = self.encoder.plain != self.encoder
+        return [wide] * (code_size >= self.outputs) + [clipped] * has_steps
 
     def findings(self, network: Network, problem: Problem[Any]) -> dict[str, Any]:
         from dbn.learners.references.pca import principal_components

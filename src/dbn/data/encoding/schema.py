@@ -21,6 +21,7 @@ _ID_NAME = re.compile(r"(?i:(.*[_ .])?id|index|unnamed: 0)|.*[a-z]I[dD]")
 _ID_LIKE_SHARE = 0.9
 _CELLS_TO_COPY = 8_000_000
 _FEWEST_ROWS_TO_TELL = 20
+_SENTINEL_RANGES = 1000
 
 
 def column_name(table: Any, column: Column, key: str) -> str:
@@ -102,6 +103,7 @@ def fit_encoder(
         elif varies:
             columns.append(Number.fit(name, column, units) if numeric else Category.fit(column))
             columns += [Gap(name=name)] if has_gaps else []
+            notes += _warn_of_sentinels(name, present) if numeric else []
         elif has_gaps:
             columns.append(Category.fit(whole.iloc[train]))
         else:
@@ -152,6 +154,17 @@ def _is_text_id(name: str, text: Any, notes: list[str]) -> bool:
         f"unknown form: nearly all its {len(present):,} values differ."
     )
     return True
+
+
+def _warn_of_sentinels(name: str, present: Any) -> list[str]:
+    distinct = np.unique(present)
+    for far, rest in ((distinct[-1], distinct[:-1]), (distinct[0], distinct[1:])):
+        if abs(far - rest[0]) > _SENTINEL_RANGES * (rest[-1] - rest[0]) > 0:
+            return [
+                f"Warning: in column {name!r}, {far:.15g} lies so far from all other values that "
+                "it flattens them. If it stands for a missing value, empty those cells."
+            ]
+    return []
 
 
 def _warn_of_placeholders(name: str, moments: Any) -> list[str]:
