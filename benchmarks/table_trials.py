@@ -16,6 +16,8 @@ from torch import Tensor
 
 from dbn.compute.noise import Noise
 from dbn.data.dataset import Dataset
+from dbn.data.readers.base import Source
+from dbn.data.readers.source import read_source
 from dbn.finetune.objective import Batch
 from dbn.finetune.trainer import Finetuner
 from dbn.learners.arm import Arm
@@ -44,7 +46,7 @@ class Recipe:
 
 class Table:
     def __init__(self, path: Path) -> None:
-        task = suite.task_settings(suite.read_source(suite.Source(source=str(path), target=-1)))
+        task = suite.task_settings(read_source(Source(source=str(path), target=-1)))
         self.text = scaffold.changed(scaffold.params_text("table", suite.settings_for(path)), task)
         self.benches: dict[str, Workbench] = {}
         self.folder = tempfile.TemporaryDirectory()
@@ -74,7 +76,7 @@ class Table:
         if (key := f"{params.data} {recipe.recode}") not in self.benches:
             (folder := Path(self.folder.name, str(len(self.benches)))).mkdir()
             own = params.data.model_dump(exclude={"labels", "stratify_labels"})
-            save_dataset(folder, prepare_source(suite.Source(**own)))
+            save_dataset(folder, prepare_source(Source(**own)))
             dataset = load_dataset(folder)
             rows = recipe.recode(dataset) if recipe.recode else dataset.rows
             self.benches[key] = Workbench(replace(dataset, rows=rows))
