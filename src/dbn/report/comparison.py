@@ -142,7 +142,7 @@ class Comparison(Scored):
         if any(map(self.sign, self.differences.values())):
             notes.append(
                 "A gap between arms can also come from rates that suit one of them better. "
-                "`dbn tune` gives each the same search."
+                "The command dbn tune gives each the same search."
             )
         if self.folds > 1:
             notes.append(
@@ -207,11 +207,11 @@ class Comparison(Scored):
         if seeds > 1:
             return (
                 f"The 95% intervals cover the {seeds} fine-tuning seeds and {sample}. The seeds "
-                "share one pretrained stack, so luck in pretraining is not covered: set `repeats`."
+                "share one pretrained stack, so luck in pretraining is not covered: raise repeats."
             )
         return (
             f"With one seed, the 95% intervals cover only {sample}, and no luck in training. "
-            "Raise finetune.seeds or `repeats` before you trust a verdict."
+            "Raise finetune.seeds or repeats before you trust a verdict."
         )
 
     def _gap(self, gap: Difference) -> str:

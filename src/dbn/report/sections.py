@@ -1,5 +1,6 @@
 """The pictures and tables of the report's sections, as plain values for its template."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -32,7 +33,7 @@ def features(evidence: Evidence) -> list[dict[str, Any]]:
             shown = weights[:_UNITS_IN_A_TABLE]
             shown = shown / np.abs(shown).max(1, keepdims=True).clip(min=1e-12)
             by_input = list(zip(belief.encoder.unit_names, shown.T.tolist(), strict=True))
-            layer["weights"] = by_input[:_INPUTS_IN_A_TABLE]
+            layer["weights"] = by_input[:: math.ceil(len(by_input) / _INPUTS_IN_A_TABLE)]
         elif isinstance(belief.encoder, LikesEncoder):
             favoured = np.argsort(-weights[:_TASTES_SHOWN], kind="stable")[:, :_ITEMS_OF_A_TASTE]
             layer["tastes"] = np.array(belief.encoder.items)[favoured].tolist()
