@@ -1,7 +1,7 @@
 """The report's charts. Users' text never enters them: class and column names stay in the HTML."""
 
 from collections.abc import Sequence
-from itertools import cycle
+from itertools import cycle, product
 from typing import Any
 
 import numpy as np
@@ -120,9 +120,10 @@ def probability_curves(models: dict[str, dict[str, Any]]) -> Image.Image:
         "calibration": ("Calibration", "Predicted probability", "Observed share"),
     }
     for axes, (key, (title, across, up)) in zip(panels, labels.items(), strict=True):
-        for (name, curves), colour in zip(models.items(), cycle(_COLOURS)):
+        pens = cycle(product(("-", ":"), _COLOURS))
+        for (name, curves), (line, colour) in zip(models.items(), pens, strict=False):
             if len(curves["calibration"][0]) > 1:  # a constant has no curve
-                style = ".-" if key == "calibration" else "-"
+                style = "." * (key == "calibration") + line
                 axes.plot(*curves[key], style, color=colour, label=name, lw=1.2)
         if key != "precision":
             axes.axline((0, 0), slope=1, color="grey", ls="--", lw=1)
