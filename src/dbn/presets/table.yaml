@@ -6,6 +6,7 @@ layers:
 top: rbm1
 finetune:
   epochs: 20
+  seeds: 4
   zero_head: true
   pretrained_rate: 0.25
   weight_decay: 0.1
