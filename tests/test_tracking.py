@@ -5,7 +5,6 @@ import json
 import re
 import shutil
 
-import numpy as np
 import pandas as pd
 import pytest
 from mlflow import MlflowClient
@@ -67,10 +66,9 @@ def test_every_stage_is_one_linked_run_and_seeds_nest(project):
     ours = stages["pretrained"]
     assert ours.data.tags["built_on.pretrain.rbm1"] == stages["pretrain@rbm1"].info.run_id
     comparison = json.loads((project.root / "reports/comparison.json").read_text())
-    width = np.load(project.root / "artifacts/data/rows.npy").shape[1]
     for arm, result in comparison["arms"].items():
         run = stages[arm]
-        assert run.data.params["init"] == arm and run.data.params["architecture"] == f"{width}-256"
+        assert run.data.params["init"] == arm and run.data.params["architecture"] == "75-256"
         assert run.data.metrics["test_error"] == pytest.approx(result["test"]["mean"])
         assert len(client.get_metric_history(run.info.run_id, "validation_error")) == 5
         assert sum(r.data.tags.get("mlflow.parentRunId") == run.info.run_id for r in runs) == 2

@@ -1,5 +1,7 @@
 """Every setting with its legal range and default; docs/params.md gives their meanings."""
 
+import math
+from collections.abc import Iterable
 from typing import Annotated, Literal, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
@@ -176,6 +178,11 @@ class LayerShape(Settings):
 
     hidden: Width
     units: str = "auto"
+
+
+def fewest_first(budgets: Iterable[Labels]) -> list[Labels]:
+    """Each budget once."""
+    return sorted(set(budgets), key=lambda labels: math.inf if labels == "all" else labels)
 
 
 class Trials(Settings):

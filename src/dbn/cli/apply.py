@@ -54,7 +54,7 @@ def score(source: Path, out: Path, model: Path, keep: list[str]) -> None:
     require_writable(out, TABLE_SUFFIXES, source)
     belief = load_belief(model)
     raw = _read(source, belief.encoder)
-    if belief.density_encoder.plain != belief.density_encoder:
+    if belief.density_encoder.has_steps:
         console.warn(
             f"{model} has its numbers in steps, so it misses those beyond the training range. "
             "Use results/generate, of a run without `generate: false`."

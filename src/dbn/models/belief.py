@@ -74,7 +74,7 @@ class Belief:
 
     def for_density(self, rows: Tensor) -> Tensor:
         """Rows of the stack's visible units, as `density` takes them."""
-        if self.companion is None or not isinstance(self.encoder, TableEncoder):
+        if self.companion is None or not self.encoder.has_steps:
             return rows
         return torch.from_numpy(self.encoder.collapse(rows.numpy()))
 

@@ -1,6 +1,5 @@
 """What params.yaml holds, and whether its parts fit together."""
 
-import math
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -37,6 +36,7 @@ from dbn.settings import (
     RunSettings,
     Trials,
     Width,
+    fewest_first,
 )
 from dbn.tasks import TASKS
 
@@ -93,10 +93,9 @@ class Params(RunSettings):
     @property
     def trials(self) -> Trials:
         given = self.data.labels if isinstance(self.data.labels, list) else [self.data.labels]
-        ordered = sorted(set(given), key=lambda labels: math.inf if labels == "all" else labels)
         shared = self.finetune_for(next(iter(self.starts)))
         return Trials(
-            labels=ordered,
+            labels=fewest_first(given),
             stratified=self.data.stratify_labels,
             metric=shared.metric,
             seeds=[first + n for first in self.repeat_seeds for n in range(shared.seeds)],

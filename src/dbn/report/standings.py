@@ -1,6 +1,5 @@
 """The comparisons of many tables as one: the content of suite.json, and its table."""
 
-import math
 import re
 import statistics
 from typing import Self
@@ -9,7 +8,7 @@ from pydantic import BaseModel
 
 from dbn.metrics import METRICS
 from dbn.report.comparison import Comparison, Difference, Scored
-from dbn.settings import FROM_A_STACK, Labels
+from dbn.settings import FROM_A_STACK, Labels, fewest_first
 
 BEST_RANDOM = "best random arm"
 
@@ -74,8 +73,8 @@ class Suite(BaseModel):
 
     @classmethod
     def of(cls, entries: list[Entry], repeats: int) -> Self:
-        budgets, standings = {entry.labels for entry in entries}, []
-        for labels in sorted(budgets, key=lambda labels: math.inf if labels == "all" else labels):
+        standings = []
+        for labels in fewest_first(entry.labels for entry in entries):
             alike = [entry for entry in entries if entry.labels == labels]
             models = [name for name in alike[0].scores if all(name in x.scores for x in alike)]
             ranks = {name: [entry.rank(name, models) for entry in alike] for name in models}

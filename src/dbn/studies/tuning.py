@@ -107,10 +107,8 @@ class Search:
 
     def _proposal(self, arm: str, earlier: list[Trial]) -> Trial:
         """The first trial at each width has the arm's present settings."""
-        settings, width = (
-            self.params.finetune_for(arm),
-            self.widths[len(earlier) % len(self.widths)],
-        )
+        settings = self.params.finetune_for(arm)
+        width = self.widths[len(earlier) % len(self.widths)]
         rate, dropout = statistics.median_low(settings.rates), settings.dropout
         if dropout == "auto":
             dropout = self.problem.task.dropout(self.problem.task.encoder.layout)[1]

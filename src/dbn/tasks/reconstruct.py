@@ -85,8 +85,7 @@ class Reconstruct(Task):
             "With data.steps, a number beyond the training range adds nothing to a row's error. "
             "Without a target, start from the table-deep preset."
         )
-        has_steps = self.encoder.plain != self.encoder
-        return [wide] * (code_size >= self.outputs) + [clipped] * has_steps
+        return [wide] * (code_size >= self.outputs) + [clipped] * self.encoder.has_steps
 
     def findings(self, network: Network, problem: Problem[Any]) -> dict[str, Any]:
         from dbn.learners.references.pca import principal_components

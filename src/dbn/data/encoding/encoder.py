@@ -104,6 +104,10 @@ class ArrayEncoder(BaseModel):
         return self.scaler.decode(encoded).reshape(-1, *self.shape)
 
     @property
+    def has_steps(self) -> bool:
+        return False
+
+    @property
     def plain(self) -> Self:
         return self
 
@@ -282,6 +286,10 @@ class TableEncoder(BaseModel):
     def by_column(self, encoded: Floats) -> Iterator[tuple[TableColumn, Floats]]:
         edges = np.cumsum([column.block[1] for column in self.columns])[:-1]
         return zip(self.columns, np.split(encoded, edges, axis=1), strict=True)
+
+    @property
+    def has_steps(self) -> bool:
+        return any(isinstance(column, Steps) for column in self.columns)
 
     @property
     def plain(self) -> Self:

@@ -36,7 +36,7 @@ def rivals(names: Iterable[str], encoder: Encoder, stack: Stack) -> dict[str, Le
 def tuned_linear(encoder: Encoder, fit: Fit) -> Fitted:
     """Chooses among more penalties, and whether numbers come in steps."""
     options = [views.unchanged(encoder.width)]
-    if encoder.plain != encoder and encoder.plain.width <= _WIDEST_FOR_TREES:
+    if encoder.has_steps and encoder.plain.width <= _WIDEST_FOR_TREES:
         options.append(views.without_steps(encoder))
     numbers = [int(fit.choices["best_view"])] if fit.choices else range(len(options))
     return fit.best(

@@ -25,7 +25,7 @@ def unchanged(width: int) -> View:
 
 
 def without_steps(encoder: Encoder) -> View:
-    if encoder.plain == encoder:
+    if not encoder.has_steps:
         return unchanged(encoder.width)
     shift = encoder.collapse(np.zeros((1, width := encoder.width)))[0]
     identity = (np.eye(min(100, width - first), width, first) for first in range(0, width, 100))
