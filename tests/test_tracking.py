@@ -129,7 +129,7 @@ def test_the_link_lands_on_the_arms_curves(project, page):
     port = free_port()
     with project.serving(f"dbn ui --port {port}", f"http://127.0.0.1:{port}/health") as server:
         page.goto(next(line.strip() for line in server.stdout if "http://" in line))
-        for arm in ("pretrained", "random"):  # on a table, random_relu is the same net
+        for arm in ("pretrained", "random", "random_relu"):
             expect(page.get_by_role("link", name=arm, exact=True)).to_be_visible(timeout=90_000)
         overlaid = page.locator(".scatterlayer", has=page.locator(".trace:nth-child(2)"))
         expect(overlaid.nth(1)).to_be_in_viewport(timeout=90_000)
