@@ -1,5 +1,6 @@
 """A fine-tuning epoch of a 784-500-500-1000 net against a plain float32 PyTorch loop."""
 
+import itertools
 import statistics
 import time
 from collections.abc import Callable
@@ -18,6 +19,7 @@ from dbn.data.target import Target
 from dbn.finetune.objective import Examples
 from dbn.finetune.starts import network_for
 from dbn.finetune.trainer import Finetuner
+from dbn.rbm.model import Sides
 from dbn.settings import FinetuneSettings
 from dbn.stack.model import Stack
 from dbn.tasks.base import task_for
@@ -43,7 +45,8 @@ def plain(pixels: Any, labels: Any) -> Callable[[], object]:
 
 def ours(pixels: Any, labels: Any, compute: Compute) -> Callable[[], object]:
     task = task_for(Target(task="classify", classes=list("0123456789")), ArrayEncoder.fit(pixels))
-    network = network_for("random", Stack(), [[("bernoulli", size)] for size in SIZES], task, 0)
+    layers = [Sides([("bernoulli", v)], [("bernoulli", h)]) for v, h in itertools.pairwise(SIZES)]
+    network = network_for("random", Stack(), layers, task, 0)
     examples = Examples(Rows.of(pixels), Rows.of(labels[:, None]))
     settings = FinetuneSettings(dropout=DROPOUT, input_dropout=DROPOUT)
     tuner = Finetuner(network, task, (examples, None), settings, 0, compute)

@@ -59,7 +59,7 @@ def main() -> None:
         )
 
     scoring_layers = params.chain(params.top)[:2]
-    shapes = {name: LayerShape(hidden=params.layers[name].hidden) for name in scoring_layers}
+    shapes = {name: LayerShape(hidden=params.layers[name].size) for name in scoring_layers}
     areas = {}
     for digit in range(10):
         rest, empty = train[digits[info.train] != digit], Belief(info.encoder)

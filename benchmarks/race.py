@@ -14,7 +14,7 @@ from trainers import digits, estimator, scikit_learn
 
 from dbn.compute.noise import Noise
 from dbn.rbm.likelihood import log_partition
-from dbn.rbm.model import RBM
+from dbn.rbm.model import RBM, Sides
 
 RATES = (0.03, 0.1, 0.3, 1.0)
 OUR_EPOCHS = (2, 4, 6, 8, 12, 20)
@@ -37,7 +37,7 @@ def attempt(train: Any, parts: list[Any], epochs: int, rate: float, seed: int = 
     seconds = time.perf_counter() - began
 
     rows, validation, test = map(torch.from_numpy, parts)
-    rbm = RBM.initial([("bernoulli", 784)], [("bernoulli", 500)], rows.mean(0), Noise(0))
+    rbm = RBM.initial(Sides([("bernoulli", 784)], [("bernoulli", 500)]), rows.mean(0), Noise(0))
     rbm.weight.copy_(torch.tensor(model.components_))
     rbm.visible_bias.copy_(torch.tensor(model.intercept_visible_))
     rbm.hidden_bias.copy_(torch.tensor(model.intercept_hidden_))

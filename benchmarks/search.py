@@ -33,7 +33,7 @@ def main() -> None:
         cells = []
         for rate in RATES:
             trial = params.finetune.model_copy(update={"learning_rate": rate, "dropout": dropout})
-            learner = Arm(start, stack, stack.layouts(), trial, compute)
+            learner = Arm(start, stack, stack.blueprint(), trial, compute)
             scores = [learner.fit(problem.fit(fold, seed)).validation for seed in SEEDS]
             cells.append(f"{statistics.fmean(scores):.4f}")
         print(f"| `{arm}` | {dropout} |", " | ".join(cells), "|", flush=True)

@@ -14,7 +14,8 @@ from dbn.learners.arm import Arm
 from dbn.learners.evaluation import evaluate
 from dbn.models.final import final_models
 from dbn.settings import DataSettings, FinetuneSettings, LayerShape, Trials
-from dbn.stack.model import Stack, layouts
+from dbn.stack.blueprint import blueprint
+from dbn.stack.model import Stack
 from dbn.tasks.base import prepare_source, problem_of, task_for
 
 REPOSITORY = Path(__file__).parent.parent
@@ -57,7 +58,7 @@ def task_named(name, classes=0, width=6, **target):
 
 def run_arm(start, dataset, budgets=("all",), hidden=8, stack=None, stratified=False, **settings):
     settings, shape = FinetuneSettings(**settings), LayerShape(hidden=hidden)
-    chain = stack.layouts() if stack else layouts(dataset.info.encoder.layout, [shape])
+    chain = stack.blueprint() if stack else blueprint(dataset.info.encoder.layout, {"": shape})
     trials = Trials(
         labels=list(budgets),
         stratified=stratified,
@@ -85,3 +86,9 @@ def notes(dataset):
 def idx_bytes(array):
     sizes = b"".join(size.to_bytes(4) for size in array.shape)
     return bytes([0, 0, 8, array.ndim]) + sizes + array.astype(np.uint8).tobytes()
+
+
+def cifar_batch(rows, seed=0):
+    records = np.random.default_rng(seed).integers(256, size=(rows, 3073), dtype=np.uint8)
+    records[:, 0] = np.arange(rows) % 2 * 9
+    return records.tobytes()

@@ -2,6 +2,7 @@
 
 import ast
 import json
+import math
 import shutil
 import subprocess
 import sys
@@ -11,7 +12,7 @@ import onnxruntime
 import pytest
 import torch
 from PIL import Image
-from samples import REPOSITORY, customers, final_of, idx_bytes, prepared, run_arm
+from samples import REPOSITORY, cifar_batch, customers, final_of, idx_bytes, prepared, run_arm
 from test_recommend import RATINGS
 
 from dbn.compute.noise import Noise
@@ -21,8 +22,8 @@ from dbn.data.readers.source import read_inputs
 from dbn.learners.evaluation import evaluate
 from dbn.models.onnx import to_onnx
 from dbn.models.predictor import Predictor
-from dbn.rbm.couplings.dense import DENSE
-from dbn.settings import Trials
+from dbn.rbm.couplings import coupling_for
+from dbn.settings import Geometry, Trials
 from dbn.tasks import TASKS
 from dbn.tasks.base import problem_of
 
@@ -38,12 +39,14 @@ def source_for(reader, folder):
     np.save(folder / "arrays.npy", INK)
     (idx := folder / "train-images-idx3-ubyte").write_bytes(idx_bytes(INK))
     (folder / "train-labels-idx1-ubyte").write_bytes(idx_bytes(np.arange(60) % 2))
+    (cifar := folder / "data_batch_1.bin").write_bytes(cifar_batch(60))
     (images := folder / "images").mkdir()
     for number, image in enumerate(INK):
         Image.fromarray(image).save(images / f"{number}.png")
     return {
         "card": (REPOSITORY / "data/mnist-5k.yaml", {}),
         "idx": (idx, {}),
+        "cifar": (cifar, {}),
         "arrays": (folder / "arrays.npy", {}),
         "table": (folder / "table.csv", {"target": "outcome"}),
         "images": (images, {}),
@@ -106,20 +109,32 @@ def test_no_code_outside_a_task_tests_its_name_or_its_class():
     assert found == []
 
 
-@pytest.mark.parametrize("coupling", [DENSE])
-def test_a_couplings_parts_all_follow_from_its_upward_map(coupling):
-    noise = Noise(0)
-    weight = coupling.zeros(6, 4)
+@pytest.mark.parametrize(
+    "geometry",
+    [
+        None,
+        Geometry(below=(4, 6, 1), filters=2, kernel=3, pool=1),
+        Geometry(below=(7, 5, 3), filters=2, kernel=3, pool=2),
+        Geometry(below=(7, 8, 2), filters=3, kernel=2, pool=3, padding=False),
+    ],
+)
+def test_a_couplings_parts_all_follow_from_its_upward_map(geometry):
+    noise, coupling = Noise(0), coupling_for(geometry)
+    below, above = map(math.prod, (geometry.below, geometry.above)) if geometry else (6, 4)
+    weight = coupling.zeros(below, above)
     weight += noise.normal(weight.shape)
-    visible, hidden, bias = noise.normal((9, 6)), noise.normal((9, 4)), noise.normal((4,))
+    visible, hidden = noise.normal((9, below)), noise.normal((9, above))
+    bias = coupling.tied(noise.normal((above,)), hidden=True)
     leaves = visible.clone().requires_grad_(), weight.clone().requires_grad_()
     by_visible, by_weight = torch.autograd.grad((hidden * coupling.up(*leaves)).sum(), leaves)
     torch.testing.assert_close(coupling.down(hidden, weight), by_visible)
     other, turned = coupling.transposed(weight)
     torch.testing.assert_close(other.up(hidden, turned), by_visible)
-    for dtype, tolerance in ((torch.float32, 1e-5), (torch.bfloat16, 0.1)):
+    for dtype, tolerance in ((torch.float32, 1e-6), (torch.bfloat16, 0.02)):
         coupling.add_gradient(total := weight.clone(), 0.5, hidden, visible, dtype)
-        torch.testing.assert_close(total, 0.5 * weight + by_weight, atol=tolerance, rtol=0)
+        torch.testing.assert_close(
+            total, 0.5 * weight + by_weight, atol=tolerance * float(by_weight.abs().max()), rtol=0
+        )
     upward = coupling.module(weight, bias)(visible)
     torch.testing.assert_close(upward, coupling.up(visible, weight) + bias)
 

@@ -127,7 +127,7 @@ def test_the_fingerprint_follows_helpers_and_imported_files(examples):
 
 def test_a_start_sets_the_weights_by_the_seed_alone(examples):
     def start(seed):
-        return network_for(START, STACK, STACK.layouts(), TASK, seed).tensors()
+        return network_for(START, STACK, STACK.blueprint(), TASK, seed).tensors()
 
     state, first = torch.get_rng_state(), start(0)
     assert torch.equal(state, torch.get_rng_state())
@@ -138,7 +138,7 @@ def test_a_start_sets_the_weights_by_the_seed_alone(examples):
 
 def test_a_start_that_returns_another_net_is_refused():
     with pytest.raises(DBNError, match="in place"):
-        network_for(lambda net: net.copy(), STACK, STACK.layouts(), TASK, 0)
+        network_for(lambda net: net.copy(), STACK, STACK.blueprint(), TASK, 0)
 
 
 def test_the_binomial_units_are_binomial_and_give_an_exact_likelihood(examples):

@@ -23,12 +23,12 @@ TASK = task_named("classify", 3)
 
 
 def pretrained_network(stack, task, seed):
-    return network_for("pretrained", stack, stack.layouts(), task, seed)
+    return network_for("pretrained", stack, stack.blueprint(), task, seed)
 
 
 def tuner(arm="pretrained", validation=None, compute=CPU, **settings):
     settings = FinetuneSettings(**{"dropout": 0.0, "input_dropout": 0.0, "epochs": 3} | settings)
-    start = network_for(arm, STACK, STACK.layouts(), TASK, 0)
+    start = network_for(arm, STACK, STACK.blueprint(), TASK, 0)
     return Finetuner(start, TASK, (EXAMPLES, validation), settings, 0, compute)
 
 

@@ -20,6 +20,8 @@ from dbn.rbm.units.layout import make_units
 from dbn.settings import RBMSettings
 
 LAYOUTS = {kind: [(kind, 3)] for kind in UNITS}
+LAYOUTS |= {kind: [(f"{kind}(4, 2, 2)", 16)] for kind in ("pooled", "max_pooled")}
+APPROXIMATE = {"rectified", "max_pooled"}
 MIXED = LAYOUTS | {"blocks": [("gaussian", 2), ("bernoulli", 2), ("softmax", 3), ("softmax", 4)]}
 every_type = pytest.mark.parametrize("name", MIXED)
 every_pair = pytest.mark.parametrize(("visible", "hidden"), list(itertools.product(MIXED, LAYOUTS)))
@@ -39,7 +41,7 @@ def test_the_log_normalisers_gradient_is_the_mean(name):
     torch.testing.assert_close(gradient, units.mean(field))
 
 
-@pytest.mark.parametrize("name", sorted(MIXED.keys() - {"rectified"}))
+@pytest.mark.parametrize("name", sorted(MIXED.keys() - APPROXIMATE))
 def test_samples_have_the_mean_and_covariance_that_the_normaliser_implies(name):
     units, field = units_and_field(name)
     samples = units.sample(field.expand(100_000, -1), Noise(0))
@@ -100,10 +102,10 @@ def test_every_metric_works_or_is_refused(visible, hidden):
     trainer = trainer_for(data, LAYOUTS[hidden], MIXED[visible], validation=data[:9], epochs=2)
     trainer.finish()
     assert np.isfinite(list(trainer.history[-1].values())).all()
-    has_pseudo = visible == "bernoulli" and hidden != "rectified"
+    has_pseudo = visible == "bernoulli" and hidden not in APPROXIMATE
     assert ("pseudo_likelihood" in trainer.history[-1]) == has_pseudo
     improper = hidden == "gaussian" and visible in ("gaussian", "blocks")
-    if "rectified" in (visible, hidden) or improper:
+    if APPROXIMATE & {visible, hidden} or improper:
         with pytest.raises(DBNError, match="no likelihood"):
             log_partition(trainer.rbm, torch.tensor(data), 10, 10, noise)
     else:

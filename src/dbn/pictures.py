@@ -23,7 +23,13 @@ def rows_picture(rows: Any, encoder: ArrayEncoder | TableEncoder, columns: int) 
 def features_picture(weights: Any, shape: tuple[int, ...] | None, columns: int = 16) -> Image.Image:
     """Up to four lines of units' weights: mid-grey is zero, and each is scaled on its own."""
     shown = _signed_brightness(np.asarray(weights)[: 4 * columns])
-    return _grid(shown.reshape(-1, *shape), columns) if shape else _grid(shown[None], 1)
+    if not shape:
+        return _grid(shown[None], 1)
+    images = shown.reshape(-1, *shape)
+    _, down, across, *_ = (images != 0.5).nonzero()
+    if len(down):  # filters cover a part of the image only
+        images = images[:, down.min() : down.max() + 1, across.min() : across.max() + 1]
+    return _grid(images, columns)
 
 
 def brightness(rows: NDArray[Any], encoder: ArrayEncoder) -> NDArray[np.float64]:

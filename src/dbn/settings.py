@@ -8,11 +8,12 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator, model_valida
 
 PRETRAINED = "pretrained"
 STARTS = (PRETRAINED, "random", "random_relu")  # each has an arm, unless the params say otherwise
-DENOISING = "denoising"
-FROM_A_STACK = (PRETRAINED, DENOISING)
+DENOISING, DBM = "denoising", "dbm"
+FROM_A_STACK = (PRETRAINED, DENOISING, DBM)
 MAX_SEEDS = 1000
 RATING_KEYS = frozenset({"user", "item", "liked", "min_likes"})
 MAX_UNITS = 100_000
+MAX_MAP_UNITS = 2_500_000  # of a convolutional layer
 MAX_WEIGHTS = 250_000_000
 
 Auto = Literal["auto"]
@@ -73,6 +74,7 @@ class DataSettings(Settings):
     binarize: Binarize = "none"
     image_size: Annotated[int, Field(ge=1, le=256)] | None = None
     colour: bool = False
+    local_contrast: Annotated[int, Field(ge=3, le=255)] | None = None
     validation: OpenFraction = 0.1
     test: OpenFraction = 0.2
     folds: Annotated[int, Field(ge=1, le=100)] | Auto = "auto"
@@ -126,6 +128,16 @@ class DenoisingSettings(Settings):
     learning_rate: Positive = 0.01
 
 
+class MachineSettings(Settings):
+    """The joint training of a deep Boltzmann machine. All else is as for its top layer."""
+
+    epochs: Count = 30
+    learning_rate: Positive = 0.01
+    top_rate: Annotated[float, Field(ge=0, le=1)] = 0.05
+    k: Count = 5
+    mean_field_steps: Annotated[int, Field(ge=1, le=1000)] = 3
+
+
 class FinetuneSettings(Settings):
     """How one arm is trained by backprop."""
 
@@ -141,9 +153,15 @@ class FinetuneSettings(Settings):
     input_dropout: Fraction | Auto = "auto"
     label_smoothing: Fraction = 0.1
     adversarial: NonNegative = 0.0
+    shift: Annotated[int, Field(ge=0, le=64)] = 0
+    flip: bool = False
     self_training: bool = False
     keep: Literal["best", "last"] = "best"
     metric: str = "auto"
+
+    @property
+    def augments(self) -> bool:
+        return bool(self.shift or self.flip)
 
     @property
     def rates(self) -> list[float]:
@@ -173,11 +191,48 @@ class GenerateSettings(Settings):
     up_down: UpDownSettings | None = None
 
 
+class Window(Settings):
+    """What a convolutional layer's filters cover, and how their maps are pooled."""
+
+    kernel: Annotated[int, Field(ge=1, le=33)] = 5
+    pool: Annotated[int, Field(ge=1, le=8)] = 2
+    padding: bool = True
+
+
+class Geometry(Window):
+    """A window on maps of a known size. Shapes are (height, width, channels)."""
+
+    below: Annotated[tuple[int, ...], Field(strict=False, min_length=3, max_length=3)]
+    filters: Width
+
+    @property
+    def margin(self) -> int:
+        return self.kernel // 2 * self.padding
+
+    @property
+    def places(self) -> list[int]:
+        """Where a filter fits, down and across."""
+        return [side + 2 * self.margin - self.kernel + 1 for side in self.below[:2]]
+
+    @property
+    def pooled(self) -> tuple[int, ...]:
+        return (*(side // self.pool for side in self.places), self.filters)
+
+    @property
+    def above(self) -> tuple[int, ...]:
+        """The hidden units: those places that fill whole pooling windows."""
+        return (*(side * self.pool for side in self.pooled[:2]), self.filters)
+
+
 class LayerShape(Settings):
-    """All that a randomly initialised net needs to know of a layer."""
+    """All that a randomly initialised net needs to know of a layer.
+
+    With a `window` it is convolutional, and `hidden` counts its filters.
+    """
 
     hidden: Width
     units: str = "auto"
+    window: Window | None = None
 
 
 def fewest_first(budgets: Iterable[Labels]) -> list[Labels]:

@@ -69,6 +69,8 @@ def impute(source: Path, out: Path, model: Path, seed: int) -> None:
     encoder = belief.density_encoder
     if isinstance(encoder, LikesEncoder):
         raise DBNError(f"{model} is a model of likes, which have no gaps. Use `dbn recommend`.")
+    if isinstance(encoder, ArrayEncoder) and encoder.contrast:
+        raise DBNError(f"{model} sees no brightness to fill in. Train it without local_contrast.")
     require_writable(
         out, TABLE_SUFFIXES if isinstance(encoder, TableEncoder) else (".npy",), source
     )

@@ -76,3 +76,14 @@ class Rows:
 
     def mean(self) -> Tensor:
         return torch.stack([chunk.sum(0) for chunk in self.chunks()]).sum(0) / len(self)
+
+
+def rows_that_fit(width: int, cells: int = _CHUNK_CELLS) -> int:
+    return max(1, cells // width)
+
+
+def in_pieces(function: Callable[[Tensor], Tensor], rows: Tensor, widest: int) -> Tensor:
+    """function(rows), for one that takes `widest` numbers a row on its way."""
+    if rows.dim() != 2 or len(rows) <= (size := rows_that_fit(widest)):
+        return function(rows)
+    return torch.cat([function(piece) for piece in rows.split(size)])

@@ -67,6 +67,8 @@ def _fit_encoder(
     raw: RawData, train: NDArray[np.intp], settings: DataSettings, notes: list[str]
 ) -> ArrayEncoder | TableEncoder:
     encoder: ArrayEncoder | TableEncoder
+    if settings.local_contrast and len(raw.features.shape) < 3:
+        raise DBNError("data.local_contrast is for images, and these rows are none. Remove it.")
     if is_table(raw.features):
         if settings.binarize != "none":
             raise DBNError("data.binarize is for images and arrays. Set it to none for a table.")
@@ -79,8 +81,15 @@ def _fit_encoder(
         if settings.binarize != "none" and settings.units == "gaussian":
             raise DBNError("data.binarize makes bits, which need data.units: bernoulli or auto.")
         units = settings.units if settings.binarize == "none" else "bernoulli"
-        encoder = ArrayEncoder.fit(raw.features, train, units)
+        if settings.local_contrast and units == "bernoulli":
+            raise DBNError("data.local_contrast needs data.units: gaussian, and no data.binarize.")
+        encoder = ArrayEncoder.fit(
+            raw.features, train, "gaussian" if settings.local_contrast else units
+        )
         encoder.adopt_depth(raw.image_depth)
+        if settings.local_contrast:
+            sample = next(chunks(raw.features, np.random.default_rng(0).permutation(train)))
+            encoder.adopt_contrast(sample, settings.local_contrast)
         encoder.threshold = settings.binarize == "threshold"
     encoder.format = settings.format
     if encoder.width > MAX_UNITS:

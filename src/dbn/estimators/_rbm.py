@@ -22,7 +22,7 @@ from dbn.rbm.likelihood import log_partition
 from dbn.rbm.model import RBM
 from dbn.rbm.trainer import RBMTrainer
 from dbn.settings import GenerateSettings, RBMSettings
-from dbn.stack.model import layouts
+from dbn.stack.blueprint import blueprint
 from dbn.store.descriptions import LayerInfo
 from dbn.training.trainer import CHAINS
 
@@ -181,10 +181,10 @@ class RBMTransformer(StackTransformer):
         same = [name for name in self.get_params() if name in RBMSettings.model_fields]
         settings = self._settings(RBMSettings, *same, epochs="n_iter")
         (shape,) = self._shapes(self.n_components, "n_components")
-        visible, hidden = layouts(encoder.layout, [shape])
+        (sides,) = blueprint(encoder.layout, {"rbm1": shape})
         rows = encoded_rows(X, encoder)
         rows = rows if keep_rows else rows.of(rows.take().numpy())
-        return RBMTrainer.afresh((visible, hidden), rows, settings, self._seed(), self._compute())
+        return RBMTrainer.afresh(sides, rows, settings, self._seed(), self._compute())
 
     def _keep(self, trainer: RBMTrainer, encoder: Encoder) -> None:
         rbm = trainer.rbm.copy()

@@ -28,7 +28,7 @@ from dbn.models.belief import Belief
 from dbn.models.predictor import Predictor
 from dbn.registry import require_known
 from dbn.settings import PRETRAINED, STARTS, FinetuneSettings
-from dbn.stack.model import layouts
+from dbn.stack.blueprint import blueprint
 from dbn.tasks.base import Task, task_for
 
 _CALIBRATION_SHARE = 0.2
@@ -113,7 +113,7 @@ class _Supervised(Greedy):
 
         fold, fit = holding_out(self.validation_fraction)
         belief = self._pretrain(rows, encoder, seed) if self.init == PRETRAINED else Belief(encoder)
-        chain = layouts(encoder.layout, layers.values())
+        chain = blueprint(encoder.layout, layers)
         arm = Arm(self.init, belief.stack, chain, settings, self._compute())
         task, fitted = cast(Task, fit.task), arm.fit(fit)
         if fit.validation:

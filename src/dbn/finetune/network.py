@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Self
 
 import torch
@@ -10,15 +10,18 @@ from torch import Tensor, nn
 from torch.types import Device
 
 from dbn.compute.noise import Noise
+from dbn.compute.rows import in_pieces
+from dbn.rbm.couplings import Coupling
 from dbn.rbm.couplings.dense import DENSE
-from dbn.rbm.model import RBM
+from dbn.rbm.model import RBM, Sides
 from dbn.rbm.units.base import Layout
 from dbn.rbm.units.layout import make_units
+from dbn.stack.blueprint import Blueprint
 from dbn.stack.model import Stack
 
 
 class Layer(nn.Sequential):
-    """A coupling's module, then the mean of the units in `layout`; without one it is linear."""
+    """A coupling's module, then the output of the units in `layout`; without one it is linear."""
 
     def __init__(self, coupled: nn.Module, layout: Layout | None, pretrained: bool = False) -> None:
         super().__init__(coupled, make_units(layout).activation() if layout else nn.Identity())
@@ -30,31 +33,40 @@ class Layer(nn.Sequential):
         return cls(rbm.coupling.module(rbm.weight, rbm.hidden_bias), rbm.hidden.layout(), True)
 
     @classmethod
-    def random(cls, inputs: int, outputs: int, layout: Layout | None, noise: Noise) -> Self:
+    def random(cls, sides: Sides, noise: Noise, linear: bool = False) -> Self:
         """He's weights for rectified units, Glorot's for the rest."""
-        weight = DENSE.zeros(inputs, outputs)
-        fan = inputs if layout and make_units(layout).rectifies else inputs + outputs
+        visible, hidden = make_units(sides.visible), make_units(sides.hidden)
+        weight = sides.coupling.zeros(visible.size, hidden.size)
+        fan = weight[0].numel() + weight[:, 0].numel() * (linear or not hidden.rectifies)
         weight += (2 * noise.uniform(weight.shape) - 1) * math.sqrt(6 / fan)
-        return cls(DENSE.module(weight, weight.new_zeros(outputs)), layout)
+        module = sides.coupling.module(weight, weight.new_zeros(hidden.size))
+        return cls(module, None if linear else sides.hidden)
+
+    @property
+    def coupling(self) -> Coupling:
+        return getattr(self[0], "coupling", DENSE)
+
+    @property
+    def size(self) -> int:
+        """Of its field."""
+        return sum(size for _, size in self.layout or ()) or len(self.get_parameter("0.bias"))
 
 
-def random_layers(layouts: list[Layout], noise: Noise) -> list[Layer]:
-    """From the first of these layouts to the last."""
-    sizes = [make_units(layout).size for layout in layouts]
-    return [Layer.random(sizes[n - 1], sizes[n], layouts[n], noise) for n in range(1, len(sizes))]
+def random_layers(blueprint: Blueprint, noise: Noise) -> list[Layer]:
+    return [Layer.random(sides, noise) for sides in blueprint]
 
 
-def decoder(layouts: list[Layout], stack: Stack | None, noise: Noise) -> list[Layer]:
-    """From the last of these layouts to the field of the first: a stack unrolled, or random."""
+def decoder(blueprint: Blueprint, stack: Stack | None, noise: Noise) -> list[Layer]:
+    """From the top of a dense blueprint to the data's field: a stack unrolled, or random."""
     if stack is None:
-        data, first = (make_units(layout).size for layout in layouts[:2])
-        return [*random_layers(layouts[:0:-1], noise), Layer.random(first, data, None, noise)]
+        downward = reversed(list(enumerate(blueprint)))
+        return [Layer.random(Sides(x.hidden, x.visible), noise, not n) for n, x in downward]
     layers = []
     for depth, rbm in reversed(list(enumerate(stack.layers))):
         # A learned variance scales the mean; the net's Gaussian units have none, so fold it in.
         gain, down = rbm.visible.gain(rbm.visible_bias), rbm.transposed()
         module = down.coupling.module(gain[:, None] * down.weight, gain * rbm.visible_bias)
-        layers.append(Layer(module, layouts[depth] if depth else None, pretrained=True))
+        layers.append(Layer(module, blueprint[depth].visible if depth else None, pretrained=True))
     return layers
 
 
@@ -80,10 +92,13 @@ class Network(nn.Module):
         }
 
     def forward(self, rows: Tensor) -> Tensor:
-        return self.head(self.body(rows))
+        return self._through(lambda piece: self.head(self.body(piece)), rows)
 
     def features(self, rows: Tensor, depth: int) -> Tensor:
-        return self.body[:depth](rows)
+        return self._through(self.body[:depth], rows)
+
+    def _through(self, layers: Callable[[Tensor], Tensor], rows: Tensor) -> Tensor:
+        return in_pieces(layers, rows, max(layer.size for layer in self.layers))
 
     def code(self, rows: Tensor) -> Tensor:
         """The top of the body before its activation: an autoencoder's linear code."""

@@ -12,8 +12,10 @@ from dbn.compute.noise import Noise
 from dbn.compute.rows import Index, Rows
 from dbn.finetune.network import Layer
 from dbn.metrics import METRICS
+from dbn.rbm.model import Sides
 from dbn.rbm.units.base import Layout
 from dbn.rbm.units.layout import make_units
+from dbn.stack.blueprint import Blueprint
 from dbn.stack.model import Stack
 
 Batch = tuple[Tensor, Tensor]
@@ -53,6 +55,7 @@ class Objective(nn.Module, ABC):
     outputs: int
     supervised = False  # targets are labels, which a row may lack and a budget limits
     has_classes = False
+    image_shape: tuple[int, ...] | None = None
     class_weights: Tensor | None
 
     def __init__(self) -> None:
@@ -78,9 +81,10 @@ class Objective(nn.Module, ABC):
         units = make_units(data)
         return 0.2 if units.bounded and units.size >= 100 else 0.0, 0.1
 
-    def head(self, layouts: list[Layout], stack: Stack | None, noise: Noise) -> list[Layer]:
-        """The layers above a body with these layouts; `stack` is given if it is pretrained."""
-        return [Layer.random(make_units(layouts[-1]).size, self.outputs, None, noise)]
+    def head(self, blueprint: Blueprint, stack: Stack | None, noise: Noise) -> list[Layer]:
+        """The layers above a body with this blueprint; `stack` is given if it is pretrained."""
+        sides = Sides(blueprint[-1].passes_up[0], [("gaussian", self.outputs)])
+        return [Layer.random(sides, noise, linear=True)]
 
     def corrupt(self, inputs: Tensor, targets: Tensor, dropout: float, noise: Noise) -> Batch:
         """A training batch as the net is to meet it."""

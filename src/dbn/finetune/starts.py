@@ -9,24 +9,24 @@ from dbn.compute.noise import Noise
 from dbn.errors import DBNError
 from dbn.finetune.network import Layer, Network, random_layers
 from dbn.finetune.objective import Objective
-from dbn.rbm.units.base import Layout
 from dbn.rbm.units.layout import make_units
 from dbn.settings import FROM_A_STACK, STARTS
+from dbn.stack.blueprint import Blueprint
 from dbn.stack.model import Stack
 
 Start = str | Callable[[Network], object]
 
 
 def network_for(
-    start: Start, stack: Stack, layouts: list[Layout], objective: Objective, seed: int
+    start: Start, stack: Stack, blueprint: Blueprint, objective: Objective, seed: int
 ) -> Network:
     """Only a pretrained start needs the stack. A user's function is given the `random` net."""
     for_head = Noise(seed, "head")
     if start in FROM_A_STACK:
-        return Network(map(Layer.of, stack.layers), objective.head(layouts, stack, for_head))
-    layouts = _with_relus(layouts) if start == "random_relu" else layouts
-    body = random_layers(layouts, Noise(seed, "body"))
-    network = Network(body, objective.head(layouts, None, for_head))
+        return Network(map(Layer.of, stack.layers), objective.head(blueprint, stack, for_head))
+    blueprint = _with_relus(blueprint) if start == "random_relu" else blueprint
+    body = random_layers(blueprint, Noise(seed, "body"))
+    network = Network(body, objective.head(blueprint, None, for_head))
     if start not in STARTS:
         function = start if callable(start) else registry.load(start, {})
         with torch.random.fork_rng(devices=[]), torch.no_grad():
@@ -38,11 +38,16 @@ def network_for(
     return network
 
 
-def simplest(start: str, layouts: list[Layout]) -> str:
+def simplest(start: str, blueprint: Blueprint) -> str:
     """One name for starts that give the same net."""
-    return "random" if start == "random_relu" and _with_relus(layouts) == layouts else start
+    same = _with_relus(blueprint) == list(blueprint)
+    return "random" if start == "random_relu" and same else start
 
 
-def _with_relus(layouts: list[Layout]) -> list[Layout]:
-    hidden = map(make_units, layouts[1:])
-    return [layouts[0], *([(u.kind if u.linear else "rectified", u.size)] for u in hidden)]
+def _with_relus(blueprint: Blueprint) -> Blueprint:
+    layers, below = [], blueprint[0].visible
+    for sides in blueprint:
+        units = make_units(sides.hidden)
+        layers.append(sides._replace(visible=below, hidden=[(units.as_rectified(), units.size)]))
+        below = layers[-1].passes_up[0]
+    return layers

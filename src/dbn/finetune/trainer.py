@@ -10,6 +10,7 @@ from torch import Tensor
 from dbn.compute.devices import Compute
 from dbn.compute.noise import Noise
 from dbn.errors import DivergenceError
+from dbn.finetune.augment import augmented
 from dbn.finetune.network import Network
 from dbn.finetune.objective import Batch, Examples, Objective
 from dbn.settings import FinetuneSettings
@@ -87,8 +88,12 @@ class Finetuner(Trainer):
     def _train(self, epoch: int) -> float:
         noise, updates = self.noise(self.seed, epoch), math.ceil(self.epoch_rows / self.batch_size)
         steps, total = self.epochs * updates, torch.zeros((), device=self.compute.device)
-        for step, batch in enumerate(self.batches(epoch, noise), start=epoch * updates):
-            loss = self.loss(batch, step / steps, noise)
+        # A stream of its own, so that arms with other dropout rates see the same images.
+        views = Noise(self.seed, "views", epoch, self.compute.ranks.rank)
+        for step, (inputs, targets) in enumerate(self.batches(epoch, noise), epoch * updates):
+            if self.settings.augments and self.task.image_shape:
+                inputs = augmented(inputs, self.task.image_shape, self.settings, views)
+            loss = self.loss((inputs, targets), step / steps, noise)
             factor = schedule.rate_factor(self.settings.schedule, step, steps)
             self.optimiser.descend(loss, self.rate * factor)
             total += loss.detach()

@@ -11,8 +11,8 @@ from dbn.finetune.selftraining import SelfTrainer
 from dbn.finetune.starts import Start, network_for
 from dbn.finetune.trainer import Finetuner
 from dbn.learners.base import Fit, Fitted
-from dbn.rbm.units.base import Layout
 from dbn.settings import FinetuneSettings
+from dbn.stack.blueprint import Blueprint
 from dbn.stack.model import Stack
 from dbn.store.records import as_curves
 from dbn.training.trainer import Train, quietly
@@ -20,18 +20,19 @@ from dbn.training.trainer import Train, quietly
 
 @dataclass
 class Arm:
-    """`layouts` are those of the data and of each layer. Only a pretrained start uses `stack`."""
+    """Only a pretrained start uses `stack`."""
 
     start: Start
     stack: Stack
-    layouts: list[Layout]
+    blueprint: Blueprint
     settings: FinetuneSettings
     compute: Compute
     train: Train = quietly
     seeded: bool = True
 
     def resolved(self, task: Objective) -> FinetuneSettings:
-        rates = zip(("input_dropout", "dropout"), task.dropout(self.layouts[0]), strict=True)
+        usual = task.dropout(self.blueprint[0].visible)
+        rates = zip(("input_dropout", "dropout"), usual, strict=True)
         automatic = {name: rate for name, rate in rates if getattr(self.settings, name) == "auto"}
         return self.settings.model_copy(update=automatic)
 
@@ -64,7 +65,7 @@ class Arm:
     def _tuner(self, fit: Fit, rate: float, title: str) -> Finetuner:
         task, examples = fit.task, (fit.train, fit.validation)
         settings = self.resolved(task).model_copy(update={"learning_rate": rate})
-        network = network_for(self.start, self.stack, self.layouts, task, fit.seed)
+        network = network_for(self.start, self.stack, self.blueprint, task, fit.seed)
         if settings.zero_head and task.supervised:
             network.layers[-1].get_parameter("0.weight").detach().zero_()
         arguments = network, task, examples, settings, fit.seed, self.compute, title or "The net"

@@ -8,9 +8,11 @@ from typing import Any, Protocol, Self
 import numpy as np
 from torch import Tensor
 
-from dbn.compute.rows import Index, Rows
+from dbn.compute.rows import Index, Rows, rows_that_fit
 from dbn.finetune.objective import Examples, Model, Objective
 from dbn.settings import Trials
+
+_CELLS_IN_MEMORY = 100_000_000
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,8 @@ class Fit:
     def of(cls, task: Objective, rows: Rows, targets: Rows, fold: Fold, seed: int) -> Self:
         task = task.fitted_to(targets.subset(fold.train))
         parts = map(task.examples(rows, targets).subset, (fold.train, fold.validation))
-        return cls(task, next(parts), next(parts), rows.subset(fold.pool), seed)
+        limit = min(cls.limit, rows_that_fit(rows.width, _CELLS_IN_MEMORY))
+        return cls(task, next(parts), next(parts), rows.subset(fold.pool), seed, limit=limit)
 
     @cached_property
     def inputs(self) -> Tensor:

@@ -13,20 +13,23 @@ from torch import Tensor
 
 from dbn.compute.devices import Compute
 from dbn.compute.noise import Noise
-from dbn.compute.rows import Rows
+from dbn.compute.rows import Rows, in_pieces
 from dbn.data.encoding.apply import apply
 from dbn.data.encoding.encoder import ArrayEncoder, TableEncoder
 from dbn.data.raw import chunks
 from dbn.errors import DBNError
 from dbn.rbm import health
+from dbn.rbm.couplings import coupling_for
 from dbn.rbm.mixture import Mixture
-from dbn.rbm.model import RBM
+from dbn.rbm.model import RBM, Sides
 from dbn.rbm.trainer import RBMTrainer
-from dbn.settings import DenoisingSettings, LayerShape, RBMSettings
+from dbn.settings import DenoisingSettings, LayerShape, MachineSettings, RBMSettings
 from dbn.stack import sampling
+from dbn.stack.blueprint import blueprint
+from dbn.stack.boltzmann import DeepMachine, JointTrainer, doubled_trainer, undoubled
 from dbn.stack.denoising import DenoisingTrainer
 from dbn.stack.labelled import LabelledDBN
-from dbn.stack.model import Stack, layouts
+from dbn.stack.model import Stack
 from dbn.store import files, weights
 from dbn.store.descriptions import DESCRIPTION, BeliefDescription, LayerInfo
 from dbn.store.records import as_curves
@@ -34,13 +37,15 @@ from dbn.training.trainer import Train, quietly
 
 IMPUTATION_STEPS = 200
 _QUANTILES = 1000
+_ROWS_TO_IMITATE = 5000
 _ROUNDING = 1e-9  # equal rows' scores may differ by this share, in batches of other sizes
 _BLAMED_COLUMNS, _LEAST_BLAME_NATS = 3, 1.0
 
 
 @dataclass(frozen=True)
 class Belief:
-    """`labelled` and its `classes` are there after up-down tuning.
+    """`labelled` and its `classes` are there after up-down tuning, and `machine` after the joint
+    training of a deep Boltzmann machine. Either then gives the samples.
 
     Gibbs chains of rectified units run away, so a stack that starts with them gets a `companion`
     with binary hidden units to sample, score and impute with. Chains cannot cross between a
@@ -54,6 +59,7 @@ class Belief:
     classes: list[str] = field(default_factory=list)
     companion: RBM | None = None
     score_quantiles: list[float] = field(default_factory=list)
+    machine: DeepMachine | None = None
 
     @property
     def density(self) -> Stack:
@@ -104,28 +110,54 @@ class Belief:
         compute: Compute,
         train: Train = quietly,
         denoising: DenoisingSettings | None = None,
+        doubled: bool = False,
     ) -> tuple[Self, RBMSettings]:
-        """With one more layer, trained on the top's training and validation rows, as an RBM or by
-        `denoising`; and what each `auto` of its settings came to."""
-        below = self.stack.layers[-1].hidden.layout() if self.stack else self.encoder.layout
+        """With one more layer, trained on the top's training and validation rows: as an RBM, by
+        `denoising`, or `doubled` for a deep Boltzmann machine. And what each `auto` came to."""
+        data = self.encoder.layout, self.encoder.image_shape
+        below, maps = self.stack.layers[-1].sides.passes_up if self.stack else data
         own_seed = int(Noise(seed, "layer", len(self.stack)).host.integers(2**63))
-        sides = below, layouts(below, [shape])[1]
+        (sides,) = blueprint(below, {name: shape}, maps)
         trainer: RBMTrainer | DenoisingTrainer
         if denoising:
             cells = np.arange(rows[0].width) if self.stack else self.encoder.cell_of_unit
             both = settings, denoising
             trainer = DenoisingTrainer(sides, rows[0], cells, both, own_seed, compute, name)
+        elif doubled:
+            trainer = doubled_trainer(
+                sides, rows, not self.stack, settings, own_seed, compute, name
+            )
         else:
             trainer = RBMTrainer.afresh(sides, rows[0], settings, own_seed, compute, rows[1], name)
         train(trainer, name)
         rbm, curves = trainer.rbm.copy(), as_curves(trainer.history)
         warnings = [] if denoising else health.warnings(name, trainer.history, rbm.visible)
         info = LayerInfo(name=name, curves=curves, warnings=warnings)
+        rbm = undoubled(rbm, sides, not self.stack) if doubled else rbm
         return self.plus(rbm, info), trainer.settings
+
+    def jointly_trained(
+        self,
+        rows: tuple[Rows, Rows | None],
+        settings: tuple[RBMSettings, MachineSettings],
+        seed: int,
+        compute: Compute,
+        train: Train = quietly,
+    ) -> Self:
+        """Two `doubled` layers as a deep Boltzmann machine, and the stack that imitates it."""
+        name, sample = "the deep Boltzmann machine", rows[0].spread(_ROWS_TO_IMITATE).take()
+        start = DeepMachine.from_stack(self.stack, self.stack.up(sample).mean(0))
+        trainer = JointTrainer(start.copy(compute.device), rows, settings, seed, compute, name)
+        train(trainer, name)
+        machine, (lower, upper) = trainer.machine.copy(), self.layers
+        joint = {f"joint_{key}": curve for key, curve in as_curves(trainer.history).items()}
+        found = {"curves": upper.curves | joint, "warnings": trainer.warnings()}
+        layers = [lower, upper.model_copy(update=found)]
+        return replace(self, stack=machine.feed_forward(sample), layers=layers, machine=machine)
 
     def passed_up(self, rows: Rows) -> Rows:
         """The next layer's data from the top's, in the half precision that the pipeline stores."""
-        return rows.then(lambda visible: self.stack.layers[-1].hidden_mean(visible).half())
+        return rows.then(lambda visible: self.stack.layers[-1].output(visible).half())
 
     def embed(self, raw: Any, depth: int) -> NDArray[np.float64]:
         precise = Stack(tuple(rbm.double() for rbm in self.stack.layers[:depth]))
@@ -163,7 +195,7 @@ class Belief:
                 score = -(above[0].reconstruct(features) - features).square().sum(1)
             return torch.stack([score, log_probability], 1)
 
-        return scores
+        return lambda rows: in_pieces(scores, rows, first.hidden.size)
 
     def _blame(self, raw: Any) -> dict[str, NDArray[Any]]:
         """The columns whose cells the rest of the row explains worst; blank where it does well."""
@@ -191,6 +223,12 @@ class Belief:
             filled.append(rows.numpy())
         return np.concatenate(filled)
 
+    def chains(self, count: int, steps: int, noise: Noise, snapshots: int = 1) -> Tensor:
+        """Means of the data units, (snapshots, count, inputs), as the chains cool and mix."""
+        source = Stack((self.machine.rbm,)) if self.machine and not self.companion else self.density
+        means = sampling.stack_samples(source, count, steps, noise, snapshots)
+        return means[..., : self.density_encoder.width]
+
     def sample(self, count: int, steps: int, seed: int, label: str | None = None) -> Tensor:
         """Rows of `density_encoder`: an image is its units' means, others are drawn around them."""
         noise = Noise(seed, "sample")
@@ -203,7 +241,7 @@ class Belief:
             raise DBNError(f"The generative model has no label {label!r}. {remedy}")
         source = self.density
         if self.labelled is None:
-            means = sampling.stack_samples(source, count, steps, noise)[-1]
+            means = self.chains(count, steps, noise)[-1]
         else:
             chosen = [self.classes.index(label)] if label is not None else range(len(self.classes))
             labels = torch.tensor(list(itertools.islice(itertools.cycle(chosen), count)))
@@ -218,8 +256,10 @@ class Belief:
             estimator=estimator or {},
             layers=self.layers,
             hidden=[list(rbm.hidden.layout()) for rbm in self.stack.layers],
+            geometries=[rbm.coupling.geometry for rbm in self.stack.layers],
             classes=self.classes,
             companion=list(self.companion.hidden.layout()) if self.companion else None,
+            machine=self.machine is not None,
             score_quantiles=self.score_quantiles,
         )
         weights.save_model(folder, description, self._tensors())
@@ -227,17 +267,25 @@ class Belief:
     @classmethod
     def load(cls, folder: Path) -> Self:
         stored = files.read_json(folder / DESCRIPTION, BeliefDescription)
-        layouts = itertools.pairwise([stored.encoder.layout, *stored.hidden])
-        stack = Stack(tuple(RBM.zeros(*pair) for pair in layouts))
+        stack = Stack()
+        for hidden, geometry in itertools.zip_longest(stored.hidden, stored.geometries):
+            below = stack.layers[-1].sides.passes_up[0] if stack else stored.encoder.layout
+            stack = stack.plus(Sides(below, hidden, coupling_for(geometry)).zeros())
         shares = torch.ones(len(stored.classes))
         labelled = LabelledDBN.from_stack(stack, shares) if stored.classes else None
         plain = stored.encoder.plain.layout
         companion = RBM.zeros(plain, stored.companion) if stored.companion else None
         belief = cls(stored.encoder, stack, stored.layers, labelled, stored.classes, companion)
+        belief = replace(belief, machine=DeepMachine.from_stack(stack) if stored.machine else None)
         weights.load_into(belief._tensors(), folder, stored)
         return replace(belief, score_quantiles=stored.score_quantiles)
 
     def _tensors(self) -> dict[str, Tensor]:
         tensors = self.stack.tensors() | (self.labelled.tensors() if self.labelled else {})
-        extra = self.companion.tensors() if self.companion else {}
-        return tensors | {f"companion.{name}": tensor for name, tensor in extra.items()}
+        others = {
+            "companion": self.companion,
+            "machine": self.machine.rbm if self.machine else None,
+        }
+        for part, rbm in others.items():
+            tensors |= {f"{part}.{name}": x for name, x in (rbm.tensors() if rbm else {}).items()}
+        return tensors

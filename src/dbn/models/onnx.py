@@ -50,12 +50,18 @@ class _Graph:
     def cast(self, value: str, kind: type) -> str:
         return self("Cast", value, to=_code(kind))
 
+    def as_maps(self, rows: str, shape: tuple[int, ...]) -> str:
+        images = self("Reshape", rows, [-1, *(*shape, 1)[:3]])
+        return self("Transpose", images, perm=[0, 3, 1, 2])
+
+    def as_rows(self, maps: str) -> str:
+        return self("Flatten", self("Transpose", maps, perm=[0, 2, 3, 1]))
+
     def means(self, field: str, layout: Layout) -> str:
         blocks, start = [], 0
         for kind, size in layout:
-            if not (operator := make_units([(kind, size)]).onnx):
-                raise DBNError(f"The units {kind} have no ONNX form. Give their class an `onnx`.")
-            blocks.append(self(operator, self("Slice", field, [start], [start + size], [1])))
+            own = self("Slice", field, [start], [start + size], [1])
+            blocks.append(make_units([(kind, size)]).export(self, own))
             start += size
         return self("Concat", *blocks, axis=1)
 
@@ -93,7 +99,7 @@ def _fields(graph: _Graph, rows: str, network: Network) -> list[str]:
     fields = []
     for layer in network.layers:
         weight, bias = (tensor.numpy() for tensor in layer[0].parameters())
-        fields.append(graph("Gemm", rows, weight, bias, transB=1))
+        fields.append(layer.coupling.export(graph, rows, weight, bias))
         graph.widths[fields[-1]] = len(bias)
         rows = graph.means(fields[-1], layer.layout) if layer.layout else fields[-1]
     return fields
@@ -102,6 +108,8 @@ def _fields(graph: _Graph, rows: str, network: Network) -> list[str]:
 def _array(graph: _Graph, encoder: ArrayEncoder) -> str:
     values = graph("Flatten", graph.input("input", np.float32, *encoder.shape))
     scaled = _scaled(graph, graph.cast(values, np.float64), encoder.scaler)
+    if encoder.contrast:
+        return encoder.contrast.export(graph, scaled, encoder.shape)
     if not encoder.threshold:
         return scaled
     return graph.cast(graph("Greater", scaled, np.float32(0.5)), np.float32)

@@ -1,6 +1,7 @@
 """A trained model that takes raw rows and answers in the user's labels and units."""
 
 import copy
+import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -15,9 +16,9 @@ from dbn.data.target import Target
 from dbn.errors import DBNError
 from dbn.finetune.network import Layer, Mean, Network
 from dbn.learners.references.trees import Trees
-from dbn.rbm.couplings.dense import DENSE
+from dbn.rbm.couplings import coupling_for
 from dbn.store import files, weights
-from dbn.store.descriptions import DESCRIPTION, DenseDescription, PredictorDescription
+from dbn.store.descriptions import DESCRIPTION, LayerDescription, PredictorDescription
 from dbn.tasks.base import Task, task_for
 
 _TAKEN_BY = {
@@ -68,7 +69,7 @@ class Predictor:
             target=self.target,
             layer_names=self.layer_names,
             layers=[
-                DenseDescription(outputs=len(x.get_parameter("0.bias")), units=x.layout)
+                LayerDescription(outputs=x.size, units=x.layout, geometry=x.coupling.geometry)
                 for x in layers
             ],
             members=len(self.members),
@@ -90,7 +91,8 @@ class Predictor:
 def _empty(stored: PredictorDescription) -> Network:
     layers, inputs, depth = [], stored.encoder.width, len(stored.layer_names)
     for layer in stored.layers:
-        module = DENSE.module(DENSE.zeros(inputs, layer.outputs), torch.zeros(layer.outputs))
+        coupling = coupling_for(layer.geometry)
+        module = coupling.module(coupling.zeros(inputs, layer.outputs), torch.zeros(layer.outputs))
         layers.append(Layer(module, layer.units))
-        inputs = layer.outputs
+        inputs = math.prod(layer.geometry.pooled) if layer.geometry else layer.outputs
     return Network(layers[:depth], layers[depth:]).requires_grad_(False)

@@ -18,7 +18,9 @@ from dbn.project.fingerprint import find_own
 from dbn.project.messages import explain
 from dbn.rbm.units import UNITS
 from dbn.settings import (
+    DBM,
     DENOISING,
+    FROM_A_STACK,
     MAX_SEEDS,
     MAX_WEIGHTS,
     PRETRAINED,
@@ -31,18 +33,20 @@ from dbn.settings import (
     GenerateSettings,
     Labels,
     LayerShape,
+    MachineSettings,
     RBMSettings,
     Rival,
     RunSettings,
     Trials,
     Width,
+    Window,
     fewest_first,
 )
 from dbn.tasks import TASKS
 
 PARAMS, DATA = Path("params.yaml"), "data"
 _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,63}")
-_BUILT_IN_STARTS = dict.fromkeys((*STARTS, DENOISING))
+_BUILT_IN_STARTS = dict.fromkeys((*STARTS, *FROM_A_STACK))
 _TAKEN = {"layers": [DATA], "arms": ["reference", "probe", "generate", "compare", "epoch", "best"]}
 
 
@@ -51,9 +55,18 @@ class DataParams(DataSettings):
     stratify_labels: bool = False
 
 
-class LayerParams(RBMSettings):
-    hidden: Width
+class LayerParams(RBMSettings, Window):
+    hidden: Width | None = None
+    filters: Annotated[int, Field(ge=1, le=1024)] | None = None
     input: str
+
+    @property
+    def size_key(self) -> str:
+        return "filters" if self.filters else "hidden"
+
+    @property
+    def size(self) -> int:
+        return int(getattr(self, self.size_key))
 
 
 class ArmParams(FinetuneSettings):
@@ -65,6 +78,7 @@ class Params(RunSettings):
     data: DataParams
     rbm: RBMSettings = RBMSettings()
     denoising: DenoisingSettings = DenoisingSettings()
+    dbm: MachineSettings = MachineSettings()
     layers: dict[str, LayerParams]
     top: str
     finetune: FinetuneSettings = FinetuneSettings()
@@ -112,13 +126,21 @@ class Params(RunSettings):
         return bool(self.generate and self.generate.up_down)
 
     def rbm_for(self, layer: str) -> RBMSettings:
-        own = self.layers[layer].model_dump(exclude_unset=True, exclude={"hidden", "input"})
+        own = self.layers[layer].model_dump(
+            exclude_unset=True, include=set(RBMSettings.model_fields)
+        )
         if layer == self.top and self.task and self.task.top_units != "auto":
             own.setdefault("units", self.task.top_units)
         return self.rbm.model_copy(update=own)
 
     def shape_of(self, layer: str) -> LayerShape:
-        return LayerShape(hidden=self.layers[layer].hidden, units=self.rbm_for(layer).units)
+        own = self.layers[layer]
+        window = Window(**own.model_dump(include=set(Window.model_fields))) if own.filters else None
+        return LayerShape(hidden=own.size, units=self.rbm_for(layer).units, window=window)
+
+    @property
+    def network(self) -> dict[str, LayerShape]:
+        return {name: self.shape_of(name) for name in self.chain(self.top)}
 
     def finetune_for(self, arm: str) -> FinetuneSettings:
         own = (self.arms.get(arm) or ArmParams()).model_dump(exclude_unset=True, exclude={"start"})
@@ -195,19 +217,13 @@ def read_params(path: Path) -> Params:
 
 def _check(params: Params) -> None:
     _check_names(params)
-    for name, layer in params.layers.items():
-        params.chain(name)
-        if layer.input != DATA and layer.hidden * params.layers[layer.input].hidden > MAX_WEIGHTS:
-            raise DBNError(
-                f"layers.{name}.hidden: with {layer.input} below, {layer.hidden:,} units are over "
-                f"the limit of {MAX_WEIGHTS:,} weights a layer. Lower it."
-            )
+    _check_layers(params)
     if params.top not in params.layers:
         raise DBNError(
             f"top: there is no layer {params.top!r}. Use one of {', '.join(params.layers)}."
         )
     arms, task = [params.finetune_for(arm) for arm in params.starts], params.task
-    for key in ("seeds", "self_training", "metric"):
+    for key in ("seeds", "self_training", "metric", "shift", "flip"):
         if len({getattr(arm, key) for arm in arms}) > 1:
             raise DBNError(f"arms: a fair comparison shares `{key}`. Set it under finetune only.")
     changed = {key for x in (params.data, *arms) for key in x.model_dump(exclude_defaults=True)}
@@ -219,15 +235,48 @@ def _check(params: Params) -> None:
         )
     if task:
         task.check(params.data)
-    used, may_have_classes = params.chain(params.top), not task or task.has_classes
+    used, may_have_classes = params.network.values(), not task or task.has_classes
     if arms[0].self_training and not may_have_classes:
         raise DBNError("finetune.self_training needs classes, and data.task has none. Remove it.")
-    binary = all(params.rbm_for(name).units in ("auto", "bernoulli") for name in used)
+    binary = all(x.units in ("auto", "bernoulli") and not x.window for x in used)
+    if DBM in params.starts.values() and not (len(used) == 2 and binary):
+        raise DBNError(
+            "arms: `start: dbm` needs exactly two dense layers of bernoulli units. Change those, "
+            "or remove the arm."
+        )
     if params.up_down and not (len(used) > 1 and binary and may_have_classes):
         raise DBNError(
-            "generate.up_down needs classes, and two or more layers of bernoulli units. Change "
-            "those, or remove it."
+            "generate.up_down needs classes, and two or more dense layers of bernoulli units. "
+            "Change those, or remove it."
         )
+
+
+def _check_layers(params: Params) -> None:
+    for name, layer in params.layers.items():
+        if not (layer.hidden or layer.filters):
+            raise DBNError(f"layers.{name}.hidden is missing. Add it, or `filters` for images.")
+        stray = layer.model_fields_set & ({"hidden"} if layer.filters else set(Window.model_fields))
+        if stray := {key for key in stray if getattr(layer, key) is not None}:
+            raise DBNError(
+                f"layers.{name}.{min(stray)}: a dense layer has `hidden`; a convolutional one has "
+                "`filters`, and may set kernel, pool and padding. Keep to one kind."
+            )
+    for name, layer in params.layers.items():
+        params.chain(name)
+        if layer.filters and DENOISING in params.starts.values():
+            raise DBNError(f"layers.{name}.filters: a denoising arm needs dense layers. Drop one.")
+        if (below := params.layers.get(layer.input)) is None:
+            continue
+        if layer.filters and below.hidden:
+            raise DBNError(
+                f"layers.{name}.input: {layer.input} is dense, so it has no maps to filter. Put "
+                "the convolutional layers lowest."
+            )
+        if layer.size * below.size > MAX_WEIGHTS:
+            raise DBNError(
+                f"layers.{name}.hidden: with {layer.input} below, {layer.size:,} units are over "
+                f"the limit of {MAX_WEIGHTS:,} weights a layer. Lower it."
+            )
 
 
 def _check_names(params: Params) -> None:

@@ -11,7 +11,7 @@ from dbn.project import graph
 from dbn.project.fingerprint import fingerprint
 from dbn.project.params import DATA, PARAMS, Params, read_params
 from dbn.project.pin import require_pinned_version
-from dbn.settings import DENOISING, FROM_A_STACK, STARTS, LayerShape, Trials
+from dbn.settings import DBM, DENOISING, FROM_A_STACK, STARTS, LayerShape, Trials
 
 PLANS = Path("plan")
 _SHARED = {"seed", "device", "precision", "trials"}  # for every plan that has such a field
@@ -47,12 +47,17 @@ class PreparePlan(Plan):
 
 
 class PretrainPlan(TrainingPlan):
-    """Each of `seeds` has an RBM and, with `denoising`, an autoencoder."""
+    """Each of `seeds` has an RBM and, with `denoising`, an autoencoder.
+
+    A deep Boltzmann machine has a `doubled` layer too, and at the top its joint training, `dbm`.
+    """
 
     seeds: list[int]
     shape: LayerShape
     rbm: settings.RBMSettings
     denoising: settings.DenoisingSettings | None
+    doubled: bool
+    dbm: settings.MachineSettings | None
 
 
 class FinetunePlan(TrainingPlan, ScoringPlan):
@@ -71,12 +76,15 @@ class ReferencePlan(ProbePlan):
     needs_labels: bool
     code_size: int
     needs_classes: list[str]
-    up_down: list[LayerShape]
+    needs_images: list[str]
+    needs_bits: bool
+    up_down: dict[str, LayerShape]
 
 
 class GeneratePlan(TrainingPlan, ScoringPlan):
     generate: settings.GenerateSettings | None
     top_rbm: settings.RBMSettings
+    dbm: bool
 
 
 class ComparePlan(ScoringPlan):
@@ -88,7 +96,7 @@ def make_plans(params: Params) -> list[Plan]:
     layers, starts, on_top = params.layers, params.starts, ["prepare", f"pretrain@{params.top}"]
     rbms = {name: params.rbm_for(name) for name in layers}
     shapes = {name: params.shape_of(name) for name in layers}
-    used = {name: shapes[name] for name in params.chain(params.top)}
+    used = params.network
     units, plans = [shape.units for shape in used.values()], []
 
     def add(
@@ -103,24 +111,31 @@ def make_plans(params: Params) -> list[Plan]:
     data = params.data.model_dump(include=set(settings.DataSettings.model_fields))
     add(PreparePlan, "prepare", [], [params.data.format, params.data.task], data=data)
     denoising = params.denoising if DENOISING in starts.values() else None
+    dbm = DBM in starts.values()
     stacks = {"seeds": params.repeat_seeds, "denoising": denoising}
     for name in sorted(layers, key=lambda name: len(params.chain(name))):
         below = "prepare" if layers[name].input == DATA else f"pretrain@{layers[name].input}"
         cases = [shapes[layer].units for layer in params.chain(name)]
         own: dict[str, Any] = {"shape": shapes[name], "rbm": rbms[name]}
+        own |= {
+            "doubled": dbm and name in used,
+            "dbm": params.dbm if dbm and name == params.top else None,
+        }
         add(PretrainPlan, f"pretrain@{name}", [below], cases, **own, **stacks)
     for arm, start in starts.items():
         own = {"start": start, "layers": used, "finetune": params.finetune_for(arm)}
         built_on = on_top if start in FROM_A_STACK else ["prepare"]
         add(FinetunePlan, f"finetune@{arm}", built_on, [start, *units], **own)
     code_size = 0 if params.task and params.task.supervised else shapes[params.top].hidden
-    guesses = params.finetune_for(next(iter(starts))).self_training
-    keys = ["finetune.self_training"] * guesses + ["generate.up_down"] * params.up_down
-    own = {"needs_classes": keys, "up_down": list(used.values()) * params.up_down}
+    shared = params.finetune_for(next(iter(starts)))
+    keys = ["finetune.self_training"] * shared.self_training + ["generate.up_down"] * params.up_down
+    own = {"needs_classes": keys, "up_down": used if params.up_down else {}}
+    own["needs_images"] = [f"layers.{name}.filters" for name in layers if shapes[name].window][:1]
+    own["needs_images"] += [f"finetune.{key}" for key in ("shift", "flip") if getattr(shared, key)]
     frozen = [name for name in params.references if name.startswith("frozen")]
     own |= {"references": [name for name in params.references if name not in frozen]}
     own |= {"needs_labels": bool(params.references), "code_size": code_size}
-    add(ReferencePlan, "reference", ["prepare"], [], **own)
+    add(ReferencePlan, "reference", ["prepare"], [], **own, needs_bits=dbm)
     add(ProbePlan, "probe", on_top, units, references=frozen)
     trials = (
         params.trials.model_copy(update={"seeds": [], "repeats": 1, "metric": "auto"})
@@ -128,7 +143,7 @@ def make_plans(params: Params) -> list[Plan]:
         else Trials()
     )
     own = {"generate": params.generate or None, "top_rbm": rbms[params.top], "trials": trials}
-    add(GeneratePlan, "generate", on_top, units, **own)
+    add(GeneratePlan, "generate", on_top, units, **own, dbm=dbm)
     compared = ["prepare", *(f"finetune@{arm}" for arm in starts), "reference", "probe", "generate"]
     add(ComparePlan, "compare", compared, [], starts=starts)
     return plans

@@ -25,6 +25,7 @@ _FILES = (
     "params.yaml",
     "pipeline/*.py",
     "data/*mnist*.yaml",
+    "data/cifar-10.yaml",
     ".gitignore",
     ".dvcignore",
     ".dvc/config",

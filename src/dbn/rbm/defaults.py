@@ -4,30 +4,46 @@ import math
 
 import torch
 from torch import Tensor
+from torch.nn.functional import unfold
 
+from dbn.compute.maps import as_maps
+from dbn.compute.rows import rows_that_fit
 from dbn.rbm.model import RBM
-from dbn.settings import RBMSettings
+from dbn.settings import Geometry, RBMSettings
 from dbn.training.schedule import batch_size
 
 _SPARSITY_OF_BINARY_UNITS = 0.1
+_SPARSITY_OF_MAPS = 0.02
+_BATCH_OF_MAPS = 300_000  # hidden units
 
 
 def resolve(settings: RBMSettings, rbm: RBM, sample: Tensor, rows: int, ranks: int) -> RBMSettings:
     bounded = rbm.visible.bounded and rbm.hidden.bounded
-    size = batch_size(settings.batch_size, rows, ranks)
+    size, geometry = batch_size(settings.batch_size, rows, ranks), rbm.coupling.geometry
+    if geometry and settings.batch_size == "auto":  # an image is a batch of patches already
+        size = batch_size(min(size, rows_that_fit(rbm.hidden.size, _BATCH_OF_MAPS)), rows, ranks)
     automatic = {
         "units": rbm.hidden.kind,
         "chains": size,
         "algorithm": "pcd" if bounded else "cd",  # long chains of unbounded units run away
         "sparsity_target": _SPARSITY_OF_BINARY_UNITS if rbm.hidden.binary else None,
     }
+    if geometry:  # there are far more units than pixels, and dense ones would only copy them
+        automatic["sparsity_target"] = _SPARSITY_OF_MAPS * (1 if rbm.hidden.bounded else 2.5)
     chosen = {key: value for key, value in automatic.items() if getattr(settings, key) == "auto"}
     settings = settings.model_copy(update=chosen | {"batch_size": size})
     if settings.learning_rate != "auto":
         return settings
-    step = _step_if_bounded(settings, rbm) if bounded else _step_if_unbounded(settings, rbm, sample)
-    for_batch = math.sqrt(min(1.0, size / 100))
-    rate = float(f"{step * for_batch * (1 - settings.momentum):.2g}")
+    if geometry:
+        step = _step_of_filters(rbm, sample, geometry)
+    else:
+        step = (
+            _step_if_bounded(settings, rbm)
+            if bounded
+            else _step_if_unbounded(settings, rbm, sample)
+        )
+        step *= math.sqrt(min(1.0, size / 100))
+    rate = float(f"{step * (1 - settings.momentum):.2g}")
     return settings.model_copy(update={"learning_rate": rate})
 
 
@@ -50,3 +66,14 @@ def _step_if_unbounded(settings: RBMSettings, rbm: RBM, sample: Tensor) -> float
         longest *= min(1.0, 256 / rbm.hidden.size)
     step = min(longest, (2.0 if settings.momentum >= 0.5 else 0.5) / max(main_variance, 1.0))
     return step if settings.algorithm == "cd" or rbm.exact else step / 10
+
+
+def _step_of_filters(rbm: RBM, sample: Tensor, geometry: Geometry) -> float:
+    """As above, for the main direction of the patches. Each pixel is in kernel² of them."""
+    maps = as_maps(sample[:16].cpu(), geometry.below)
+    patches = unfold(maps, geometry.kernel, padding=geometry.margin, stride=2).mT.flatten(0, 1)
+    patches = patches[:: max(1, len(patches) // 500)]
+    main_variance = float(torch.linalg.matrix_norm(patches - patches.mean(0), 2)) ** 2 / len(
+        patches
+    )
+    return (25.0 if rbm.hidden.bounded else 2.5) / (geometry.kernel * max(main_variance, 1.0))

@@ -22,7 +22,7 @@ def measure(rbm: RBM, train: Tensor, validation: Tensor | None, noise: Noise) ->
     held_out = train if validation is None else validation
     train_field, held_field = rbm.hidden_field(train), rbm.hidden_field(held_out)
     hidden, rebuilt = rbm.hidden.mean(train_field), rbm.visible_mean(rbm.hidden.mean(held_field))
-    variance = (hidden - hidden.mean(0)).square_().mean(0)
+    variance = rbm.coupling.tied((hidden - hidden.mean(0)).square_().mean(0), hidden=True)
     figures = {
         "reconstruction_error": (rebuilt - held_out).square().mean(),
         "mean_activity": hidden.mean(),
@@ -40,7 +40,7 @@ def measure(rbm: RBM, train: Tensor, validation: Tensor | None, noise: Noise) ->
 
 
 def has_pseudo_likelihood(rbm: RBM) -> bool:
-    return rbm.exact and rbm.visible.binary
+    return rbm.exact and rbm.visible.binary and not rbm.coupling.geometry
 
 
 def pseudo_likelihood(rbm: RBM, binary: Tensor) -> Tensor:

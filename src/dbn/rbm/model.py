@@ -1,19 +1,37 @@
 """The restricted Boltzmann machine: E(v, h) = energy(v) + energy(h) - b·v - c·h - h·Wv."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor
 from torch.types import Device
 
 from dbn.compute.noise import Noise
+from dbn.compute.rows import in_pieces
 from dbn.rbm.couplings import Coupling
 from dbn.rbm.couplings.dense import DENSE
 from dbn.rbm.units.base import Layout, Units
 from dbn.rbm.units.layout import make_units
 
 _INITIAL_WEIGHT_SCALE = 0.01
+
+
+class Sides(NamedTuple):
+    """An RBM without its weights."""
+
+    visible: Layout
+    hidden: Layout
+    coupling: Coupling = DENSE
+
+    @property
+    def passes_up(self) -> tuple[Layout, tuple[int, ...] | None]:
+        """The next layer's visible units, and the shape of their maps if they have one."""
+        geometry = self.coupling.geometry
+        return make_units(self.hidden).output_layout(), geometry.pooled if geometry else None
+
+    def zeros(self, device: Device = "cpu") -> "RBM":
+        return RBM.zeros(self.visible, self.hidden, device, self.coupling)
 
 
 @dataclass(frozen=True)
@@ -42,18 +60,22 @@ class RBM:
         return cls(coupling, below, above, weight, *biases)
 
     @classmethod
-    def initial(cls, visible: Layout, hidden: Layout, data_mean: Tensor, noise: Noise) -> Self:
+    def initial(cls, sides: Sides, data_mean: Tensor, noise: Noise) -> Self:
         """Small random weights, and visible biases that already explain the data's means."""
-        rbm = cls.zeros(visible, hidden, noise.device)
-        scale = _INITIAL_WEIGHT_SCALE
+        rbm = cls.zeros(sides.visible, sides.hidden, noise.device, coupling := sides.coupling)
+        scale, data_mean = _INITIAL_WEIGHT_SCALE, coupling.tied(data_mean, hidden=False)
         if rbm.hidden.bounded:
             # Zero weights are a saddle, which a small RBM is slow to leave.
             scale = min(0.3, max(scale, 5 / rbm.weight.numel() ** 0.5))
         rbm.weight.add_(noise.normal(rbm.weight.shape), alpha=scale)
         rbm.base_bias.copy_(rbm.visible.field_for(data_mean))
         rbm.visible_bias.copy_(rbm.base_bias)
-        rbm.hidden_bias.sub_(rbm.coupling.up(data_mean, rbm.weight))
+        rbm.hidden_bias.sub_(coupling.tied(coupling.up(data_mean, rbm.weight), hidden=True))
         return rbm
+
+    @property
+    def sides(self) -> Sides:
+        return Sides(self.visible.layout(), self.hidden.layout(), self.coupling)
 
     @property
     def exact(self) -> bool:
@@ -98,6 +120,12 @@ class RBM:
 
     def hidden_mean(self, visible: Tensor) -> Tensor:
         return self.hidden.mean(self.hidden_field(visible))
+
+    def output(self, visible: Tensor) -> Tensor:
+        """What the layer above sees: the hidden means, pooled if the units pool."""
+        return in_pieces(
+            lambda v: self.hidden.output(self.hidden_field(v)), visible, self.hidden.size
+        )
 
     def visible_mean(self, hidden: Tensor) -> Tensor:
         return self.visible.mean(self.visible_field(hidden))

@@ -23,13 +23,15 @@ class LearningRule:
     With μ = λ = 0 that is the plain gradient. The RBM itself keeps the ordinary parameters.
     """
 
+    sparsity_gain = 1.0
+
     def __init__(
         self, rbm: RBM, settings: RBMSettings, data_mean: Tensor, compute: Compute
     ) -> None:
         self.rbm, self.settings, self.compute = rbm, settings, compute
         self.data_mean = data_mean
         self.units_learn = settings.learn_variance and bool(rbm.visible.state_dict())
-        self.activity = rbm.hidden_mean(data_mean[None])[0]
+        self.activity = rbm.coupling.tied(rbm.hidden_mean(data_mean[None])[0], hidden=True)
         # Correlated inputs force a tiny rate on W. At that rate centred biases could not follow
         # the hidden activity, and every reconstruction would drift.
         self.bias_gain = 1.0
@@ -59,15 +61,17 @@ class LearningRule:
         share[:data_rows] = 1 / rows
 
         ranks.average(activity := hidden[:data_rows].sum(0).div_(rows))
-        self.activity.lerp_(activity, _ACTIVITY_UPDATE)
+        self.activity.lerp_(rbm.coupling.tied(activity, hidden=True), _ACTIVITY_UPDATE)
         if isinstance(settings.sparsity_target, float):
-            hidden[:data_rows] += settings.sparsity_cost * (
-                settings.sparsity_target - self.activity
-            )
+            cost = self.sparsity_gain * settings.sparsity_cost
+            hidden[:data_rows] += cost * (settings.sparsity_target - self.activity)
         if self.units_learn:
             ranks.average(excess := share @ rbm.visible.statistic(visible))
             rbm.visible.learn(excess, rate / (1 - settings.momentum))
+        self._move(visible, hidden, share, rate)
 
+    def _move(self, visible: Tensor, hidden: Tensor, share: Tensor, rate: float) -> None:
+        rbm, settings, ranks = self.rbm, self.settings, self.compute.ranks
         for_visible = for_hidden = share
         if settings.centre:
             visible = visible - self.data_mean
@@ -77,19 +81,50 @@ class LearningRule:
             for_hidden = share * (1 - visible @ self.data_mean)
         self.visible_step.addmv_(visible.T, for_visible, beta=settings.momentum, alpha=rate)
         self.hidden_step.addmv_(hidden.T, for_hidden, beta=settings.momentum, alpha=rate)
-        ranks.average(self.visible_step, self.hidden_step)
-        rbm.visible_bias.add_(self.visible_step)
-        rbm.hidden_bias.add_(self.hidden_step)
-        self._move_weights(hidden.mul_(share[:, None] * rate), visible, rate)
+        self._step_biases()
+        products = hidden.mul_(share[:, None] * rate), visible, self.compute.dtype
+        if not settings.momentum and ranks.world_size == 1:
+            rbm.coupling.add_gradient(rbm.weight, 1 - rate * settings.weight_decay, *products)
+        else:
+            rbm.coupling.add_gradient(self.weight_step, settings.momentum, *products)
+            self._step_weights(rate)
 
-    def _move_weights(self, hidden: Tensor, visible: Tensor, rate: float) -> None:
-        weight, ranks, dtype = self.rbm.weight, self.compute.ranks, self.compute.dtype
-        momentum, decay = self.settings.momentum, rate * self.settings.weight_decay
-        if not momentum and ranks.world_size == 1:
-            self.rbm.coupling.add_gradient(weight, 1 - decay, hidden, visible, dtype)
-            return
-        self.rbm.coupling.add_gradient(self.weight_step, momentum, hidden, visible, dtype)
-        ranks.average(self.weight_step)
-        if decay:
-            self.weight_step.sub_(weight, alpha=decay)
-        weight.add_(self.weight_step)
+    def _step_biases(self) -> None:
+        self.compute.ranks.average(self.visible_step, self.hidden_step)
+        self.rbm.visible_bias.add_(self.visible_step)
+        self.rbm.hidden_bias.add_(self.hidden_step)
+
+    def _step_weights(self, rate: float) -> None:
+        self.compute.ranks.average(self.weight_step)
+        if decay := rate * self.settings.weight_decay:
+            self.weight_step.sub_(self.rbm.weight, alpha=decay)
+        self.rbm.weight.add_(self.weight_step)
+
+
+class SharedRule(LearningRule):
+    """The same for filters, and biases that a whole map shares. μ and λ are the maps' means.
+
+    Gradients are means over the hidden places, so that a rate suits images of any size.
+    """
+
+    sparsity_gain = 20.0  # a whole map's mean is steady enough for a strong pull
+
+    def _move(self, visible: Tensor, hidden: Tensor, share: Tensor, rate: float) -> None:
+        filters, channels = (weight := self.rbm.weight).shape[:2]
+        share = share * (rate * filters / hidden.shape[1])
+        for_visible = (share @ visible).view(-1, channels).sum(0)
+        for_hidden = (share @ hidden).view(-1, filters).sum(0)
+        gradient = torch.zeros_like(weight)
+        if len(visible):
+            products = hidden, visible * share[:, None], self.compute.dtype
+            self.rbm.coupling.add_gradient(gradient, 0.0, *products)
+        if self.settings.centre:
+            mean, activity = self.data_mean[:channels], self.activity[:filters]
+            gradient -= (for_hidden.outer(mean) + activity.outer(for_visible))[..., None, None]
+            for_visible = for_visible - activity @ gradient.sum((2, 3))
+            for_hidden = for_hidden - gradient.sum((2, 3)) @ mean
+        self.visible_step.mul_(self.settings.momentum).view(-1, channels).add_(for_visible)
+        self.hidden_step.mul_(self.settings.momentum).view(-1, filters).add_(for_hidden)
+        self.weight_step.mul_(self.settings.momentum).add_(gradient)
+        self._step_biases()
+        self._step_weights(rate)

@@ -8,19 +8,18 @@ from torch import Tensor
 
 from dbn.compute.devices import Compute
 from dbn.compute.noise import Noise
-from dbn.compute.rows import Rows
+from dbn.compute.rows import Rows, rows_that_fit
 from dbn.errors import DivergenceError
 from dbn.rbm import health
 from dbn.rbm.defaults import resolve
-from dbn.rbm.model import RBM
+from dbn.rbm.model import RBM, Sides
 from dbn.rbm.negative import make_negative_phase
-from dbn.rbm.rule import LearningRule
-from dbn.rbm.units.base import Layout
+from dbn.rbm.rule import LearningRule, SharedRule
 from dbn.settings import RBMSettings
 from dbn.training import schedule
 from dbn.training.trainer import EpochRecord, Trainer
 
-_MONITORED_ROWS = 500
+_MONITORED_ROWS, _FEWEST_MONITORED = 500, 16
 _LARGEST_PARAMETER = 1e4
 _UPDATES_BETWEEN_CHECKS = 200  # a check makes a GPU wait
 
@@ -43,9 +42,10 @@ class RBMTrainer(Trainer):
         super().__init__(settings.epochs, compute)
         self.rbm, self.seed, self.name = rbm, seed, name
         self.rows = rows.to(compute.device)
-        self._train_sample = self.rows.spread(_MONITORED_ROWS).take()
+        monitored = min(_MONITORED_ROWS, max(_FEWEST_MONITORED, rows_that_fit(rbm.hidden.size)))
+        self._train_sample = self.rows.spread(monitored).take()
         self._validation_sample = (
-            validation.to(compute.device).spread(_MONITORED_ROWS).take() if validation else None
+            validation.to(compute.device).spread(monitored).take() if validation else None
         )
         self.settings = resolve(
             settings, rbm, self._train_sample, len(rows), compute.ranks.world_size
@@ -54,12 +54,13 @@ class RBMTrainer(Trainer):
         self.batch_size = int(self.settings.batch_size)
         chains = compute.ranks.each(int(self.settings.chains))
         self.negative = make_negative_phase(self.settings, rbm, chains)
-        self.rule = LearningRule(rbm, self.settings, rbm.visible.mean(rbm.base_bias), compute)
+        rule = SharedRule if rbm.coupling.geometry else LearningRule
+        self.rule = rule(rbm, self.settings, rbm.visible.mean(rbm.base_bias), compute)
 
     @classmethod
     def afresh(
         cls,
-        layouts: tuple[Layout, Layout],
+        sides: Sides,
         rows: Rows,
         settings: RBMSettings,
         seed: int,
@@ -67,9 +68,9 @@ class RBMTrainer(Trainer):
         validation: Rows | None = None,
         name: str = "The RBM",
     ) -> Self:
-        """A trainer for a new RBM with these visible and hidden layouts."""
+        """A trainer for a new RBM with these sides."""
         noise = Noise(seed, "weights", device=compute.device)
-        rbm = RBM.initial(*layouts, rows.to(compute.device).mean(), noise)
+        rbm = RBM.initial(Sides(*sides), rows.to(compute.device).mean(), noise)
         return cls(rbm, rows, settings, seed, compute, validation, name)
 
     def state(self) -> dict[str, Tensor]:
@@ -91,10 +92,11 @@ class RBMTrainer(Trainer):
             self.update(batch, self.rate * factor, k, noise)
             if (updates - 1 - number) % _UPDATES_BETWEEN_CHECKS == 0:
                 self.require_stable(epoch)
-        if not self.monitored:
-            return {}
+        return self.measure(self._train_sample, self._validation_sample) if self.monitored else {}
+
+    def measure(self, train: Tensor, validation: Tensor | None) -> EpochRecord:
         monitor = Noise(self.seed, "monitor", device=self.compute.device)
-        return health.measure(self.rbm, self._train_sample, self._validation_sample, monitor)
+        return health.measure(self.rbm, train, validation, monitor)
 
     def update(self, batch: Tensor, rate: float, k: int, noise: Noise) -> Tensor:
         """One step of learning. Returns the model's visible states."""

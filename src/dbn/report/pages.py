@@ -24,7 +24,9 @@ def render(evidence: Evidence) -> dict[str, bytes]:
     charts = {
         "curves": plots.learning_curves(evidence.arms, comparison),
         "health": plots.health(belief.layers),
-        "features": features_picture(belief.stack.layers[0].weight, info.encoder.image_shape),
+        "features": features_picture(
+            belief.stack.lowest(1).features_in_input_space(), info.encoder.image_shape
+        ),
     }
     if comparison.by_labels:
         charts["labels"] = plots.label_efficiency(comparison)

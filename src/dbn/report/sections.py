@@ -11,6 +11,7 @@ from dbn.data.encoding.encoder import ArrayEncoder, LikesEncoder, TableEncoder
 from dbn.models.fidelity import FIDELITY, Fidelity
 from dbn.models.predictor import Predictor
 from dbn.pictures import features_picture, rows_picture
+from dbn.rbm.model import RBM
 from dbn.report.evidence import Evidence
 from dbn.store import files
 
@@ -24,11 +25,7 @@ def features(evidence: Evidence) -> list[dict[str, Any]]:
     belief, layers = evidence.belief, []
     for depth, name in enumerate(belief.layer_names, start=1):
         weights = belief.stack.lowest(depth).features_in_input_space().numpy()
-        layer = {
-            "name": name,
-            "size": len(weights),
-            "units": belief.stack.layers[depth - 1].hidden.kind,
-        }
+        layer: dict[str, Any] = {"name": name, "kind": _kind(belief.stack.layers[depth - 1])}
         if isinstance(belief.encoder, TableEncoder):
             shown = weights[:_UNITS_IN_A_TABLE]
             shown = shown / np.abs(shown).max(1, keepdims=True).clip(min=1e-12)
@@ -41,6 +38,14 @@ def features(evidence: Evidence) -> list[dict[str, Any]]:
             layer["picture"] = features_picture(weights[:48], belief.encoder.image_shape)
         layers.append(layer)
     return layers
+
+
+def _kind(rbm: RBM) -> str:
+    units = rbm.hidden.output_layout()[0][0]
+    if not (g := rbm.coupling.geometry):
+        return f"{rbm.hidden.size} {units} units"
+    pooled = f", pooled {g.pool} x {g.pool}" * (g.pool > 1)
+    return f"{g.filters} filters of {g.kernel} x {g.kernel}, with {units} units{pooled}"
 
 
 def importance(found: dict[str, Any]) -> list[tuple[str, float]]:

@@ -12,8 +12,7 @@ from dbn.compute.devices import Compute
 from dbn.compute.noise import Noise
 from dbn.compute.rows import Index, Rows
 from dbn.errors import DivergenceError
-from dbn.rbm.model import RBM
-from dbn.rbm.units.base import Layout
+from dbn.rbm.model import RBM, Sides
 from dbn.settings import DenoisingSettings, RBMSettings
 from dbn.training import schedule
 from dbn.training.optimiser import AdamW
@@ -32,7 +31,7 @@ class DenoisingTrainer(Trainer):
 
     def __init__(
         self,
-        layouts: tuple[Layout, Layout],
+        sides: Sides,
         rows: Rows,
         cells: Index,
         settings: tuple[RBMSettings, DenoisingSettings],
@@ -46,7 +45,7 @@ class DenoisingTrainer(Trainer):
         self.cells = torch.from_numpy(cells).to(compute.device)
         self.donors = self.rows.spread(1000).take()
         noise = Noise(seed, "weights", device=compute.device)
-        self.rbm = RBM.initial(*layouts, self.rows.mean(), noise)
+        self.rbm = RBM.initial(Sides(*sides), self.rows.mean(), noise)
         self.batch_size = schedule.batch_size(
             self.settings.batch_size, len(rows), compute.ranks.world_size
         )

@@ -1,18 +1,17 @@
 """A Deep Belief Network: an RBM on top of directed layers."""
 
 import itertools
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 
+import torch
 from torch import Tensor
 from torch.types import Device
 
 from dbn.compute.noise import Noise
-from dbn.rbm.model import RBM
-from dbn.rbm.units.base import Layout
-from dbn.rbm.units.layout import make_units
-from dbn.settings import LayerShape
+from dbn.compute.rows import in_pieces
+from dbn.rbm.model import RBM, Sides
+from dbn.stack.blueprint import architecture
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,13 @@ class Stack:
 
     def exact_part(self) -> Self:
         """The lowest layers, as far as they form a proper distribution."""
-        return type(self)(tuple(itertools.takewhile(lambda rbm: rbm.exact, self.layers)))
+        return type(self)(tuple(itertools.takewhile(lambda rbm: rbm.exact, self.unpooled())))
+
+    def unpooled(self) -> list[RBM]:
+        """The lowest layers, as far as each one's visible units are the hidden units below."""
+        pairs = itertools.pairwise(self.layers)
+        joined = itertools.takewhile(lambda x: x[0].hidden.size == x[1].visible.size, pairs)
+        return [*self.layers[:1], *(upper for _, upper in joined)]
 
     def copy(self, device: Device = "cpu") -> Self:
         return type(self)(tuple(rbm.copy(device) for rbm in self.layers))
@@ -44,18 +49,16 @@ class Stack:
             for name, tensor in rbm.tensors().items()
         }
 
-    def layouts(self) -> list[Layout]:
-        """Of the data, and of every layer above it."""
-        return [self.layers[0].visible.layout(), *(rbm.hidden.layout() for rbm in self.layers)]
+    def blueprint(self) -> list[Sides]:
+        return [rbm.sides for rbm in self.layers]
 
     def architecture(self) -> str:
-        sizes = [self.layers[0].visible.size, *(rbm.hidden.size for rbm in self.layers)]
-        return "-".join(map(str, sizes))
+        return architecture(self.blueprint())
 
     def up(self, rows: Tensor) -> Tensor:
-        """The top layer's hidden means."""
+        """The top layer's output."""
         for rbm in self.layers:
-            rows = rbm.hidden_mean(rows)
+            rows = rbm.output(rows)
         return rows
 
     def down(self, hidden: Tensor) -> Tensor:
@@ -64,7 +67,16 @@ class Stack:
         return hidden
 
     def reconstruct(self, rows: Tensor) -> Tensor:
-        return self.down(self.up(rows))
+        """Up and down again. Pooling windows remember which of their units were active."""
+        if not self.layers:
+            return rows
+        first, rest = self.layers[0], type(self)(self.layers[1:])
+
+        def rebuilt(visible: Tensor) -> Tensor:
+            output = rest.reconstruct(first.hidden.output(field := first.hidden_field(visible)))
+            return first.visible_mean(first.hidden.unpooled(output, field))
+
+        return in_pieces(rebuilt, rows, first.hidden.size)
 
     def sample_down(self, top_hidden: Tensor, noise: Noise) -> Tensor:
         """An ancestral pass down from these states, ending in the means of the data units."""
@@ -72,21 +84,10 @@ class Stack:
             top_hidden = rbm.sample_visible(top_hidden, noise)
         return self.layers[0].visible_mean(top_hidden)
 
-    def features_in_input_space(self) -> Tensor:
-        """Each top unit as a linear mix of the inputs, (hidden, inputs); exact for one layer."""
-        features = self.layers[-1].weight
+    def features_in_input_space(self, count: int = 64) -> Tensor:
+        """The first top units or filters as linear mixes of the inputs; exact for one layer."""
+        features = self.layers[-1].coupling.features(self.layers[-1].weight)[:count]
         for rbm in reversed(self.layers[:-1]):
-            features = features @ rbm.weight
+            evenly = rbm.hidden.unpooled(features, torch.ones(len(features), rbm.hidden.size))
+            features = rbm.coupling.down(evenly, rbm.weight)
         return features
-
-
-def layouts(data: Layout, shapes: Iterable[LayerShape]) -> list[Layout]:
-    """Of the data and of every layer above it.
-
-    `auto` gives binary units over bounded ones, and rectified units over measurements.
-    """
-    chain = [data]
-    for shape in shapes:
-        automatic = "bernoulli" if make_units(chain[-1]).bounded else "rectified"
-        chain.append([(automatic if shape.units == "auto" else shape.units, shape.hidden)])
-    return chain

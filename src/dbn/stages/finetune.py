@@ -15,7 +15,8 @@ from dbn.pictures import features_picture
 from dbn.project.graph import output_of
 from dbn.project.plan import FinetunePlan
 from dbn.project.stage import Stage
-from dbn.stack.model import Stack, layouts
+from dbn.stack.blueprint import architecture, blueprint
+from dbn.stack.model import Stack
 from dbn.stages.inputs import compute_for, problem_for, stacks_for
 from dbn.store.records import RECORD, SCORES, Run, content_hash, read_record, record_key
 
@@ -26,7 +27,7 @@ def run(stage: Stage, plan: FinetunePlan) -> Run:
     problem, compute = problem_for(plan), compute_for(plan)
     task = problem.task
     stacks = stacks_for(plan, plan.start) if plan.built_on[1:] else [Stack()] * plan.trials.repeats
-    chain = layouts(task.encoder.layout, plan.layers.values())
+    chain = blueprint(task.encoder.layout, plan.layers, task.image_shape)
     arms = [Arm(plan.start, stack, chain, plan.finetune, compute, stage.train) for stack in stacks]
     params = arms[0].resolved(task).model_dump() | compute.describe()
     params |= {"seed": plan.seed, "repeats": len(arms)}
@@ -46,13 +47,12 @@ def run(stage: Stage, plan: FinetunePlan) -> Run:
         model.save(stage.out / folder)
     np.save(stage.out / SCORES, result.scores)
     save_findings(result, network := models[""].network, problem, stage.out)
-    weights = network.tensors()["0.weight"]
+    weights = network.layers[0].coupling.features(network.tensors()["0.weight"])
     features_picture(weights, task.encoder.image_shape).save(stage.out / "features.png")
     (stage.out / _RECIPE).write_text(recipe.hexdigest(), encoding="utf-8")
 
-    sizes = [task.encoder.width, *(shape.hidden for shape in plan.layers.values())]
     result.run.params |= params | names | {"best_seed": result.trials[0].seed}
-    result.run.params["architecture"] = "-".join(map(str, sizes))
+    result.run.params["architecture"] = architecture(chain)
     result.run.params["parameters"] = sum(tensor.numel() for tensor in network.parameters())
     return result.run
 

@@ -18,10 +18,10 @@ from dbn.pictures import rows_picture
 from dbn.project.plan import GeneratePlan
 from dbn.project.stage import Stage
 from dbn.rbm.mixture import Mixture
+from dbn.rbm.model import Sides
 from dbn.rbm.trainer import RBMTrainer
-from dbn.settings import RBMSettings, UpDownSettings
+from dbn.settings import DBM, RBMSettings, UpDownSettings
 from dbn.stack.labelled import LabelledDBN
-from dbn.stack.sampling import stack_samples
 from dbn.stack.updown import UpDown, top_trainer
 from dbn.stages.inputs import belief_for, compute_for, problem_for
 from dbn.store import files
@@ -36,6 +36,8 @@ _COMPARED_SAMPLES, _MEASURED_ROWS = 2000, 200
 
 def run(stage: Stage, plan: GeneratePlan) -> Run:
     belief = belief_for(plan)
+    if plan.dbm:
+        belief = replace(belief, machine=belief_for(plan, DBM).machine)
     if (settings := plan.generate) is None:
         belief.save(stage.out)
         return Run(name="generate")
@@ -50,7 +52,7 @@ def run(stage: Stage, plan: GeneratePlan) -> Run:
         belief = replace(belief, companion=mixture.as_rbm())
     elif not belief.stack.exact_part():
         size = min(belief.stack.layers[0].hidden.size, _LARGEST_COMPANION)
-        sides = encoder.layout, [("bernoulli", size)]
+        sides = Sides(encoder.layout, [("bernoulli", size)])
         plain = RBMSettings(epochs=plan.top_rbm.epochs, sparsity_target=None)
         trainer = RBMTrainer.afresh(sides, train, plain, plan.seed, compute, name="companion RBM")
         stage.train(trainer, trainer.name)
@@ -64,7 +66,7 @@ def run(stage: Stage, plan: GeneratePlan) -> Run:
         rows_picture(rows, encoder, columns).save(stage.out / f"{name}.png")
 
     steps = settings.gibbs_steps
-    progress = stack_samples(belief.density, _CHAINS, steps, Noise(plan.seed), _SNAPSHOTS)
+    progress = belief.chains(_CHAINS, steps, Noise(plan.seed), _SNAPSHOTS)
     draw("chains", progress[:, :4].transpose(0, 1).flatten(0, 1), len(progress))
     samples = progress[-1]
     if settings.up_down:

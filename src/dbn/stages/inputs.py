@@ -5,6 +5,7 @@ from dbn.learners.problem import Problem
 from dbn.models.belief import Belief
 from dbn.project.graph import output_of
 from dbn.project.plan import Plan, ScoringPlan, TrainingPlan
+from dbn.settings import PRETRAINED
 from dbn.stack.model import Stack
 from dbn.store.datasets import load_dataset
 from dbn.store.models import stack_folder
@@ -15,14 +16,13 @@ def problem_for(plan: ScoringPlan) -> Problem[Task]:
     return problem_of(load_dataset(output_of("prepare")), plan.trials)
 
 
-def belief_for(plan: Plan) -> Belief:
-    return Belief.load(output_of(plan.built_on[-1]))
+def belief_for(plan: Plan, start: str = PRETRAINED, repeat: int = 0) -> Belief:
+    return Belief.load(stack_folder(output_of(plan.built_on[-1]), start, repeat))
 
 
 def stacks_for(plan: ScoringPlan, start: str) -> list[Stack]:
     """One for each repeat."""
-    top = output_of(plan.built_on[-1])
-    return [Belief.load(stack_folder(top, start, n)).stack for n in range(plan.trials.repeats)]
+    return [belief_for(plan, start, n).stack for n in range(plan.trials.repeats)]
 
 
 def compute_for(plan: TrainingPlan) -> Compute:

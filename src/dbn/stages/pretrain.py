@@ -15,17 +15,18 @@ from dbn.pictures import features_picture
 from dbn.project.graph import output_of
 from dbn.project.plan import PretrainPlan
 from dbn.project.stage import Stage
-from dbn.settings import DENOISING, PRETRAINED, RBMSettings
+from dbn.settings import DBM, DENOISING, PRETRAINED, RBMSettings
 from dbn.stages.inputs import compute_for
 from dbn.store import files
 from dbn.store.datasets import INFO, ROWS, load_table
 from dbn.store.models import stack_folder
 from dbn.store.records import Run
+from dbn.training.trainer import Trainer
 
 
 def run(stage: Stage, plan: PretrainPlan) -> Run:
     info = files.read_json(output_of(plan.built_on[0]) / INFO, DataInfo)
-    starts = [PRETRAINED, DENOISING] if plan.denoising else [PRETRAINED]
+    starts = [PRETRAINED] + [DENOISING] * bool(plan.denoising) + [DBM] * plan.doubled
     stacks = list(itertools.product(starts, range(len(plan.seeds))))
     grown = [_grow(stage, plan, info, *which) for which in stacks]
     machine = compute_for(plan).describe()  # while the other ranks are still there
@@ -36,10 +37,12 @@ def run(stage: Stage, plan: PretrainPlan) -> Run:
         (folder := stack_folder(stage.out, start, repeat)).mkdir(parents=True, exist_ok=True)
         belief.save(folder)
         rows = _rows_below(plan, info, start, repeat)
-        hidden = (chunk.numpy() for chunk in belief.passed_up(rows).chunks())
-        files.write_rows(folder / ROWS, (len(rows), plan.shape.hidden), np.float16, hidden)
+        passed = belief.passed_up(rows)
+        hidden = (chunk.numpy() for chunk in passed.chunks())
+        files.write_rows(folder / ROWS, (len(rows), passed.width), np.float16, hidden)
         params = ((start == DENOISING and plan.denoising) or settings).model_dump()
         params |= {"seed": plan.seeds[repeat], "architecture": belief.stack.architecture()}
+        params |= {f"joint_{key}": x for key, x in plan.dbm or () if start == DBM}
         name, curves = _title(plan.stage, start, repeat), belief.layers[-1].curves
         runs.append(Run(name=name, params=params | machine, curves=curves))
 
@@ -47,7 +50,9 @@ def run(stage: Stage, plan: PretrainPlan) -> Run:
     files.write_json(stage.out / INFO, info)
     features = first.stack.features_in_input_space()
     features_picture(features, info.encoder.image_shape).save(stage.out / "features.png")
-    return runs[0].model_copy(update={"children": runs[1:], "warnings": first.layers[-1].warnings})
+    firsts = (belief for (_, repeat), (belief, _) in zip(stacks, grown, strict=True) if not repeat)
+    warnings = [warning for belief in firsts for warning in belief.layers[-1].warnings]
+    return runs[0].model_copy(update={"children": runs[1:], "warnings": warnings})
 
 
 def _grow(
@@ -55,16 +60,24 @@ def _grow(
 ) -> tuple[Belief, RBMSettings]:
     is_first, rows = plan.built_on == ["prepare"], _rows_below(plan, info, start, repeat)
     below = Belief(info.encoder) if is_first else Belief.load(_source(plan, start, repeat))
-    return below.grown(
-        plan.name,
-        plan.shape,
-        (rows.subset(info.train), rows.subset(info.validation) if info.holds_out_rows else None),
-        plan.rbm,
-        plan.seeds[repeat],
-        compute_for(plan),
-        lambda trainer, name: stage.train(trainer, _title(name, start, repeat)),
-        plan.denoising if start == DENOISING else None,
+    seed, compute = plan.seeds[repeat], compute_for(plan)
+
+    def parts(rows: Rows) -> tuple[Rows, Rows | None]:
+        return rows.subset(info.train), rows.subset(
+            info.validation
+        ) if info.holds_out_rows else None
+
+    def train(trainer: Trainer, name: str) -> None:
+        stage.train(trainer, _title(name, start, repeat))
+
+    kind = plan.denoising if start == DENOISING else None, start == DBM
+    belief, used = below.grown(
+        plan.name, plan.shape, parts(rows), plan.rbm, seed, compute, train, *kind
     )
+    if start == DBM and plan.dbm:
+        data = parts(Rows.of(load_table(output_of("prepare"))))
+        belief = belief.jointly_trained(data, (plan.rbm, plan.dbm), seed, compute, train)
+    return belief, used
 
 
 def _source(plan: PretrainPlan, start: str, repeat: int) -> Path:
@@ -77,4 +90,4 @@ def _rows_below(plan: PretrainPlan, info: DataInfo, start: str, repeat: int) -> 
 
 
 def _title(name: str, start: str, repeat: int) -> str:
-    return name + ", denoising" * (start == DENOISING) + f", repeat {repeat + 1}" * bool(repeat)
+    return name + f", {start}" * (start != PRETRAINED) + f", repeat {repeat + 1}" * bool(repeat)

@@ -1,11 +1,17 @@
 """What the stack knows before fine-tuning: probes, reconstructions, and references made of it."""
 
+import math
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
+from torch import Tensor
+from torch.nn.functional import adaptive_avg_pool2d
 
+from dbn.compute.maps import as_maps
 from dbn.compute.noise import Noise
+from dbn.compute.rows import in_pieces, rows_that_fit
 from dbn.finetune.network import Network, random_layers
 from dbn.finetune.objective import Model
 from dbn.learners.base import Fit, Repeated
@@ -21,6 +27,8 @@ from dbn.stages.inputs import belief_for, problem_for, stacks_for
 from dbn.store.records import FINDINGS, Run
 
 _ROWS_FOR_PROBES, _ROWS_FOR_PCA = 5000, 10_000
+_CELLS_FOR_PCA = 50_000_000
+_PROBED_SIDE = 4
 
 
 def run(stage: Stage, plan: ProbePlan) -> Run:
@@ -31,13 +39,16 @@ def run(stage: Stage, plan: ProbePlan) -> Run:
         models["original"] = Stack().up
         for depth, name in enumerate(belief.layer_names, start=1):
             models[f"up to {name} and back"] = stack.lowest(depth).reconstruct
-        rows = problem.training_rows.spread(_ROWS_FOR_PCA).take()
-        size = min(stack.layers[0 if task.supervised else -1].hidden.size, len(rows))
+        fitting = rows_that_fit(belief.encoder.width, _CELLS_FOR_PCA)
+        rows = problem.training_rows.spread(min(_ROWS_FOR_PCA, fitting)).take()
+        size = stack.layers[0 if task.supervised else -1].hidden.size
         if size < belief.encoder.width:  # otherwise PCA is the identity
+            size = min(size, len(rows))
             models[f"PCA, {size} components"] = pca(rows, size)
     rebuilt: dict[str, Any] = {name: problem.rebuilt_by(model) for name, model in models.items()}
     np.savez(stage.out / FINDINGS, **rebuilt)
-    fit = replace(problem.fit(problem.folds(labels, seed)[0], seed), limit=_ROWS_FOR_PROBES)
+    fit = problem.fit(problem.folds(labels, seed)[0], seed)
+    fit = replace(fit, limit=min(fit.limit, _ROWS_FOR_PROBES))
     each = [
         task.stack_references(own) | rivals(plan.references, task.encoder, own)
         for own in stacks_for(plan, PRETRAINED)
@@ -54,12 +65,24 @@ def run(stage: Stage, plan: ProbePlan) -> Run:
 def _probes(fit: Fit, stack: Stack) -> dict[str, list[float]]:
     """A linear model's validation score on the raw input and at each depth, trained or not."""
 
-    def score(features: Model) -> float:
+    def score(features: Model, depth: int) -> float:
+        if depth and (geometry := stack.layers[depth - 1].coupling.geometry):
+            coarse = partial(_coarse, features, geometry.pooled)
+            features = partial(in_pieces, coarse, widest=math.prod(geometry.pooled))
         return linear(fit.then(features)).validation
 
-    untrained = Network(random_layers(stack.layouts(), Noise(fit.seed, "body")), ()).copy()
-    raw, depths = score(Stack().up), range(1, len(stack) + 1)
+    untrained = Network(random_layers(stack.blueprint(), Noise(fit.seed, "body")), ()).copy()
+    raw, depths = score(Stack().up, 0), range(1, len(stack) + 1)
     return {
-        "pretrained": [raw, *(score(stack.lowest(depth).up) for depth in depths)],
-        "untrained": [raw, *(score(untrained.body[:depth]) for depth in depths)],
+        "pretrained": [raw, *(score(stack.lowest(depth).up, depth) for depth in depths)],
+        "untrained": [
+            raw,
+            *(score(partial(untrained.features, depth=depth), depth) for depth in depths),
+        ],
     }
+
+
+def _coarse(features: Model, shape: tuple[int, ...], rows: Tensor) -> Tensor:
+    """Maps as the means of a few regions, which is enough for a linear model."""
+    sides = min(shape[0], _PROBED_SIDE), min(shape[1], _PROBED_SIDE)
+    return adaptive_avg_pool2d(as_maps(features(rows), shape), sides).flatten(1)

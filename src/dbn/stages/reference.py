@@ -1,7 +1,5 @@
 """Score simpler models on the same rows and labels as the arms."""
 
-import itertools
-
 import numpy as np
 
 from dbn.errors import DBNError
@@ -10,8 +8,8 @@ from dbn.learners.references.tuned import rivals
 from dbn.models.final import score_references
 from dbn.project.plan import ReferencePlan
 from dbn.project.stage import Stage
-from dbn.rbm.model import RBM
-from dbn.stack.model import Stack, layouts
+from dbn.stack.blueprint import blueprint
+from dbn.stack.model import Stack
 from dbn.stages.inputs import problem_for
 from dbn.store.records import Run
 from dbn.tasks.base import Task
@@ -34,8 +32,14 @@ def _require_suited(plan: ReferencePlan, problem: Problem[Task]) -> None:
         raise DBNError(f"{plan.needs_classes[0]} needs classes, and this data has none. Remove it.")
     if plan.needs_labels and not problem.task.supervised:
         raise DBNError("`references` need a target to predict. Set data.target, or remove them.")
-    sides = itertools.pairwise(layouts(problem.task.encoder.layout, plan.up_down))
-    if not all(RBM.zeros(*pair).exact for pair in sides):
+    if plan.needs_images and not (problem.task.image_shape and problem.task.supervised):
+        raise DBNError(f"{plan.needs_images[0]} needs images with labels. Add those, or remove it.")
+    if plan.needs_bits and any(kind != "bernoulli" for kind, _ in problem.task.encoder.layout):
+        raise DBNError(
+            "An arm with `start: dbm` needs bernoulli visible units throughout. Set data.units: "
+            "bernoulli and drop columns of categories, or remove the arm."
+        )
+    if not all(x.zeros().exact for x in blueprint(problem.task.encoder.layout, plan.up_down)):
         raise DBNError(
             "generate.up_down needs bernoulli hidden units, but over number columns `auto` gives "
             "rectified ones. Set rbm.units: bernoulli, or remove it."

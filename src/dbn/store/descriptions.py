@@ -7,6 +7,7 @@ from pydantic import BaseModel
 
 from dbn.data.encoding.encoder import Encoder
 from dbn.data.target import Target
+from dbn.settings import Geometry
 from dbn.store.models import DESCRIPTION as DESCRIPTION
 from dbn.store.models import WEIGHTS as WEIGHTS
 
@@ -28,9 +29,10 @@ class Kind(BaseModel):
     kind: Literal["predictor", "belief"]
 
 
-class DenseDescription(BaseModel):
+class LayerDescription(BaseModel):
     outputs: int
     units: Sequence[tuple[str, int]] | None
+    geometry: Geometry | None = None
 
 
 class PredictorDescription(Description):
@@ -39,7 +41,7 @@ class PredictorDescription(Description):
     kind: Literal["predictor"] = "predictor"
     target: Target
     layer_names: list[str]
-    layers: list[DenseDescription]
+    layers: list[LayerDescription]
     members: int = 1
     trees: list[int] = []
 
@@ -54,6 +56,8 @@ class BeliefDescription(Description):
     kind: Literal["belief"] = "belief"
     layers: list[LayerInfo]
     hidden: list[StoredLayout]
+    geometries: list[Geometry | None] = []
     classes: list[str]
     companion: StoredLayout | None
+    machine: bool = False
     score_quantiles: list[float] = []

@@ -21,6 +21,7 @@ from dbn.project.params import ArmParams, Params
 from dbn.project.plan import make_plans, with_code
 from dbn.project.stage import SCRATCH
 from dbn.settings import MAX_UNITS
+from dbn.stack.blueprint import architecture
 from dbn.store import files
 from dbn.store.datasets import load_dataset
 from dbn.store.records import RECORD, Record, Run, read_record, record_key
@@ -88,8 +89,8 @@ class Search:
     def params_for(self, trial: Trial) -> Params:
         layers = dict(self.params.layers)
         for name in self.resized:
-            hidden = min(math.ceil(layers[name].hidden * trial.width), MAX_UNITS)
-            layers[name] = layers[name].model_copy(update={"hidden": hidden})
+            size = min(math.ceil(layers[name].size * trial.width), MAX_UNITS)
+            layers[name] = layers[name].model_copy(update={layers[name].size_key: size})
         rates = {"learning_rate": trial.learning_rate, "dropout": trial.dropout}
         arm = (self.params.arms.get(trial.arm) or ArmParams()).model_copy(update=rates)
         arms = self.params.arms | {trial.arm: arm}
@@ -97,7 +98,7 @@ class Search:
 
     def as_yaml(self, best: list[Trial]) -> str:
         layers = self.params_for(best[0]).layers
-        lines = [f"  {name}:\n    hidden: {layer.hidden}" for name, layer in layers.items()]
+        lines = [f"  {name}:\n    {x.size_key}: {x.size}" for name, x in layers.items()]
         lines += ["arms:"] + [
             f"  {x.arm}:  # {self.key} {x.score:.4g}\n"
             f"    learning_rate: {x.learning_rate}\n    dropout: {x.dropout}"
@@ -135,13 +136,9 @@ class Search:
     def _record(self, trial: Trial, folder: Path) -> None:
         """The first seed's labels alone are used, so that a search stays within a label budget."""
         params, problem = self.params_for(trial), self.problem
-        sizes = [
-            problem.task.encoder.width,
-            *(params.layers[x].hidden for x in params.chain(params.top)),
-        ]
-        run = Run(name=f"tune {folder.name}", params={"architecture": "-".join(map(str, sizes))})
-        run.params |= {key: value for key, value in vars(trial).items() if key != "score"}
         arm = self.bench.arm(params, trial.arm)  # a stack that diverges is no fault of the trial's
+        run = Run(name=f"tune {folder.name}", params={"architecture": architecture(arm.blueprint)})
+        run.params |= {key: value for key, value in vars(trial).items() if key != "score"}
         try:
             folds = problem.folds(params.trials.labels[-1], params.seed)
             fits = (arm.fit(problem.fit(fold, params.seed)) for fold in folds)

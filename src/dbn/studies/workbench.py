@@ -12,8 +12,9 @@ from dbn.data.dataset import Dataset
 from dbn.learners.arm import Arm
 from dbn.models.belief import Belief
 from dbn.project.params import Params
-from dbn.settings import DENOISING, FROM_A_STACK
-from dbn.stack.model import Stack, layouts
+from dbn.settings import DBM, DENOISING, FROM_A_STACK
+from dbn.stack.blueprint import blueprint
+from dbn.stack.model import Stack
 
 
 class Workbench:
@@ -25,24 +26,37 @@ class Workbench:
     def arm(self, params: Params, name: str) -> Arm:
         start, compute = params.starts[name], Compute.resolve(params.device, params.precision)
         stack = self.stack(params, start) if start in FROM_A_STACK else Stack()
-        shapes = map(params.shape_of, params.chain(params.top))
-        chain = layouts(self.dataset.info.encoder.layout, shapes)
+        shapes, encoder = params.network, self.dataset.info.encoder
+        chain = blueprint(encoder.layout, shapes, encoder.image_shape)
         return Arm(start, stack, chain, params.finetune_for(name), compute)
 
     def stack(self, params: Params, start: str) -> Stack:
         info, compute = self.dataset.info, Compute.resolve(params.device, params.precision)
-        belief, rows = Belief(info.encoder), Rows.of(self.dataset.rows).subset(info.train)
+        data = Rows.of(self.dataset.rows).subset(info.train)
+        belief, rows = Belief(info.encoder), data
         denoising = params.denoising if start == DENOISING else None
-        recipe = f"{params.seed} {denoising}"
+        recipe = f"{params.seed} {start} {denoising}"
         for name in params.chain(params.top):
             shape, rbm = params.shape_of(name), params.rbm_for(name)
             if (recipe := f"{recipe} {shape} {rbm}") not in self._beliefs:
                 self._beliefs[recipe], _ = belief.grown(
-                    name, shape, (rows, None), rbm, params.seed, compute, denoising=denoising
+                    name,
+                    shape,
+                    (rows, None),
+                    rbm,
+                    params.seed,
+                    compute,
+                    denoising=denoising,
+                    doubled=start == DBM,
                 )
             belief = self._beliefs[recipe]
             rows = belief.passed_up(rows)
-        return belief.stack
+        if start == DBM and (recipe := f"{recipe} {params.dbm}") not in self._beliefs:
+            joint = rbm, params.dbm
+            self._beliefs[recipe] = belief.jointly_trained(
+                (data, None), joint, params.seed, compute
+            )
+        return self._beliefs[recipe].stack
 
 
 def reproduce(project: Path, *targets: str, threads: int = 0, **streams: Any) -> bool:

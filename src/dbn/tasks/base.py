@@ -36,7 +36,7 @@ class Task(Objective):
 
     def __init__(self, target: Target, encoder: Encoder) -> None:
         super().__init__()
-        self.target, self.encoder = target, encoder
+        self.target, self.encoder, self.image_shape = target, encoder, encoder.image_shape
         self.metric = self.metrics[0] if target.metric == "auto" else target.metric
         if self.metric not in self.metrics:
             raise DBNError(

@@ -29,6 +29,7 @@ from dbn.learners.problem import Problem
 from dbn.learners.references import recommenders
 from dbn.rbm.units.base import Layout
 from dbn.settings import MAX_UNITS, DataSettings
+from dbn.stack.blueprint import Blueprint
 from dbn.stack.model import Stack
 from dbn.tasks.base import Task
 
@@ -89,8 +90,8 @@ class Recommend(Task):
         targets = vstack([train, validation - train, test - train - validation])
         return Dataset(info, inputs, targets, np.tile(np.arange(users), 3))
 
-    def head(self, layouts: list[Layout], stack: Stack | None, noise: Noise) -> list[Layer]:
-        return decoder(layouts, stack, noise)
+    def head(self, blueprint: Blueprint, stack: Stack | None, noise: Noise) -> list[Layer]:
+        return decoder(blueprint, stack, noise)
 
     def dropout(self, data: Layout) -> tuple[float, float]:
         return 0.5, 0.0

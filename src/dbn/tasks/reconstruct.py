@@ -17,6 +17,7 @@ from dbn.learners.base import Learner, Reference
 from dbn.learners.problem import Problem
 from dbn.rbm.units.base import Layout
 from dbn.rbm.units.layout import make_units
+from dbn.stack.blueprint import Blueprint
 from dbn.stack.model import Stack
 from dbn.tasks.base import Task, could_be_amounts, distinct_labels
 
@@ -55,8 +56,8 @@ class Reconstruct(Task):
     def dropout(self, data: Layout) -> tuple[float, float]:
         return 0.0, 0.0
 
-    def head(self, layouts: list[Layout], stack: Stack | None, noise: Noise) -> list[Layer]:
-        return decoder(layouts, stack, noise)
+    def head(self, blueprint: Blueprint, stack: Stack | None, noise: Noise) -> list[Layer]:
+        return decoder(blueprint, stack, noise)
 
     def training_losses(self, outputs: Tensor, targets: Tensor, smoothing: float) -> Tensor:
         return -self.units.log_probability(targets, outputs)

@@ -14,6 +14,7 @@ from pydantic import BaseModel, Field
 from dbn.data import raw
 from dbn.data.encoding.calendar import Date
 from dbn.data.encoding.columns import Category, Gap, Number
+from dbn.data.encoding.contrast import Contrast, Images
 from dbn.data.encoding.scaler import Floats, NumberUnits, Scaler
 from dbn.data.encoding.steps import Steps
 from dbn.data.tables import cells, dates, decimals
@@ -33,6 +34,7 @@ class ArrayEncoder(BaseModel):
     shape: tuple[int, ...]
     scaler: Scaler
     threshold: bool = False
+    contrast: Contrast | None = None
     format: str = "auto"
     one_row_each: ClassVar[bool] = True
     image_depth: str | None = None  # models stored without one saw image files cut to 8 bits
@@ -59,6 +61,11 @@ class ArrayEncoder(BaseModel):
         self.image_depth, (low, high) = image_depth, self.scaler.range
         if image_depth != raw.ARRAYS and self.scaler.units == "bernoulli" and high > low:
             self.scaler.offset, self.scaler.scale = [low] * self.width, [high - low] * self.width
+
+    def adopt_contrast(self, sample: Any, window: int) -> None:
+        """All pixels get one offset, as a filter should see the same wherever it looks."""
+        self.scaler.offset = [float(np.mean(self.scaler.fill))] * self.width
+        self.contrast = Contrast.fit(self._images(self.encode(sample)), window)
 
     @property
     def width(self) -> int:
@@ -98,6 +105,8 @@ class ArrayEncoder(BaseModel):
 
     def encode(self, rows: Any) -> NDArray[np.float32]:
         encoded = self.scaler.encode(self._checked(rows))
+        if self.contrast:
+            return self.contrast.apply(self._images(encoded)).reshape(encoded.shape)
         return (encoded > 0.5).astype(np.float32) if self.threshold else encoded
 
     def decode(self, encoded: Floats) -> NDArray[np.float64]:
@@ -119,6 +128,9 @@ class ArrayEncoder(BaseModel):
         usual = self.scaler.encode(np.array(self.scaler.fill))
         constant = np.isin(usual, (0, 1)) & (self.scaler.units == "bernoulli") & self.one_row_each
         return np.where(constant, usual, encoded)
+
+    def _images(self, encoded: NDArray[np.float32]) -> Images:
+        return encoded.reshape(len(encoded), *(*self.shape, 1)[:3])
 
     def _checked(self, rows: Any) -> Floats:
         rows = np.asarray(rows)

@@ -4,6 +4,7 @@
 READERS = {
     "card": "dbn.data.readers.cards:Cards",
     "idx": "dbn.data.readers.idx:IDX",
+    "cifar": "dbn.data.readers.cifar:CIFAR",
     "arrays": "dbn.data.readers.arrays:Arrays",
     "table": "dbn.data.readers.tables:Tables",
     "images": "dbn.data.readers.images:Images",

@@ -1,10 +1,11 @@
-"""Fetching a named set's IDX files, once."""
+"""Fetching a named set's files, once."""
 
 import gzip
 import hashlib
 import json
 from http.client import HTTPException, IncompleteRead
 from pathlib import Path
+from typing import NamedTuple
 from urllib.request import Request, urlopen
 
 from dbn.errors import DBNError
@@ -13,12 +14,18 @@ from dbn.registry import project_root
 _TIMEOUT_SECONDS = 60
 
 
-def download(name: str, mirror: str | None, checksums: dict[str, str]) -> Path:
+class Origin(NamedTuple):
+    """Where a set's gzipped files are published, and the MD5 sum of each."""
+
+    mirrors: list[str]
+    resources: list[tuple[str, str]]
+
+
+def download(name: str, official: Origin, mirror: str | None, checksums: dict[str, str]) -> Path:
     """The folder of the set's unpacked files. Those that are there already are trusted."""
     from filelock import FileLock
-    from torchvision import datasets
 
-    official, folder_name = getattr(datasets, name), name
+    folder_name = name
     if mirror or checksums:  # these may be other data under the same name
         origin = json.dumps([mirror, checksums], sort_keys=True)
         folder_name += f"-{hashlib.sha256(origin.encode()).hexdigest()[:12]}"

@@ -1,5 +1,8 @@
 """Folders of images. A subfolder is a class; loose images and `unlabelled/` have no label."""
 
+import itertools
+import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +25,7 @@ _LARGEST_NATIVE_SIDE = 64
 _FALLBACK_SIDE = 32
 _SAME_SCALE_WITHIN = 3  # a factor; 8 and 10 bits differ by 4
 _LEAST_SHARE_OF_RANGE = 0.1
+_BYTES_IN_MEMORY = 2**26
 
 
 class Images(Reader):
@@ -138,7 +142,7 @@ def _read_images(source: Path, files: list[Header], shape: tuple[int, ...], dept
     pixels = eight_bit_pixels if depth == EIGHT_BIT else deep_pixels
     stacks = [file.path for file in files if file.has_more_pages]
     return RawData.of(
-        np.stack([pixels(file.path, shape) for file in files]),
+        _on_disk((pixels(file.path, shape) for file in files), len(files)),
         labels,
         labels_are_classes=True,
         names={"file": [name.as_posix() for name in names]},
@@ -149,3 +153,13 @@ def _read_images(source: Path, files: list[Header], shape: tuple[int, ...], dept
             for path in stacks[:1]
         ],
     )
+
+
+def _on_disk(images: Iterator[Any], count: int) -> Any:
+    """One array of them, which is a mapped file unless it is small."""
+    if (first := next(images)).nbytes * count <= _BYTES_IN_MEMORY:
+        return np.stack([first, *images])
+    with tempfile.TemporaryFile(dir=".") as file:  # the usual temporary folder may be in memory
+        file.writelines(image.tobytes() for image in itertools.chain([first], images))
+        file.flush()
+        return np.asarray(np.memmap(file, first.dtype, "r", shape=(count, *first.shape)))

@@ -1,6 +1,7 @@
 """Choosing the reader for a path, and finding a folder's parts."""
 
 import csv
+import tarfile
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -17,6 +18,7 @@ from dbn.data.readers.base import Reader, Source
 from dbn.errors import DBNError
 
 _PARTS = {"train": TRAIN, "test": TEST} | dict.fromkeys(("validation", "valid", "val"), VALIDATION)
+_OF_ARCHIVES = zlib.error, zipfile.BadZipFile, tarfile.TarError
 
 
 def read_source(source: Source) -> RawData:
@@ -68,7 +70,7 @@ def reading(path: Path) -> Iterator[None]:
         yield
     except DBNError:
         raise
-    except (ValueError, OSError, EOFError, csv.Error, zlib.error, zipfile.BadZipFile) as error:
+    except (ValueError, OSError, EOFError, csv.Error, *_OF_ARCHIVES) as error:
         if isinstance(error, UnicodeError) or "UTF8" in str(error):
             raise DBNError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
         if "allow_pickle" in str(error) or "Python objects" in str(error):

@@ -1,6 +1,6 @@
 """Every visible unit joined to every hidden one, by a (hidden, visible) matrix."""
 
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -15,6 +15,8 @@ _FEWEST_WEIGHTS = 50_000
 
 
 class Dense:
+    geometry = None
+
     def zeros(self, visible: int, hidden: int) -> Tensor:
         if visible * hidden > MAX_WEIGHTS:
             raise DBNError(
@@ -38,11 +40,20 @@ class Dense:
     def transposed(self, weight: Tensor) -> tuple[Self, Tensor]:
         return self, weight.T
 
+    def tied(self, values: Tensor, hidden: bool) -> Tensor:
+        return values
+
+    def features(self, weight: Tensor) -> Tensor:
+        return weight
+
     def module(self, weight: Tensor, bias: Tensor) -> nn.Module:
         with torch.random.fork_rng(devices=[]):  # its own start would use the global generator
             linear = nn.Linear(weight.shape[1], len(weight))
         linear.load_state_dict({"weight": weight, "bias": bias})
         return linear
+
+    def export(self, graph: Any, rows: str, weight: Any, bias: Any) -> str:
+        return str(graph("Gemm", rows, weight, bias, transB=1))
 
 
 DENSE = Dense()

@@ -3,11 +3,13 @@
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from dbn.compute.noise import Noise
+from dbn.errors import DBNError
 
 Layout = Sequence[tuple[str, int]]
 
@@ -30,6 +32,7 @@ class Units(nn.Module, ABC):
     rectifies = False  # random weights into them take He's scale, not Glorot's
     linear = False  # a net of ReLUs keeps them
     onnx: str | None = None  # the operator that gives the mean
+    pooled_as: str | None = None  # the type that pools maps of these
 
     def __init__(self, size: int) -> None:
         super().__init__()
@@ -70,12 +73,33 @@ class Units(nn.Module, ABC):
     def learn(self, excess: Tensor, rate: float) -> None:
         """Move the buffers, given each unit's ⟨statistic⟩data - ⟨statistic⟩model."""
 
+    def output(self, field: Tensor) -> Tensor:
+        """What the layer above sees: the mean, unless the units pool."""
+        return self.mean(field)
+
+    def output_layout(self) -> Layout:
+        return self.layout()
+
+    def unpooled(self, output: Tensor, field: Tensor) -> Tensor:
+        """States with this output, spread within each pooling window as the field has them."""
+        return output
+
     def activation(self) -> nn.Module:
-        """The mean, as a layer of a feed-forward net."""
+        """The output, as a layer of a feed-forward net."""
         return copy.deepcopy(self)
 
     def forward(self, field: Tensor) -> Tensor:
-        return self.mean(field)
+        return self.output(field)
+
+    def export(self, graph: Any, field: str) -> str:
+        """Add the output to an ONNX graph."""
+        if not self.onnx:
+            raise DBNError(f"The units {self.kind} have no ONNX form. Give their class an `onnx`.")
+        return str(graph(self.onnx, field))
+
+    def as_rectified(self) -> str:
+        """The type that takes their place in a net of ReLUs."""
+        return self.kind if self.linear else "rectified"
 
     def layout(self) -> Layout:
         return [(self.kind, self.size)]

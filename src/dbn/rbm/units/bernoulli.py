@@ -8,7 +8,7 @@ from dbn.rbm.units.base import RAREST, Units
 
 class Bernoulli(Units):
     binary = True
-    onnx = "Sigmoid"
+    onnx, pooled_as = "Sigmoid", "pooled"
 
     def mean(self, field: Tensor) -> Tensor:
         return field.sigmoid()

@@ -12,7 +12,7 @@ from dbn.rbm.units.base import Units
 
 class Rectified(Units):
     exact, bounded, rectifies = False, False, True
-    onnx = "Relu"
+    onnx, pooled_as = "Relu", "max_pooled"
 
     def mean(self, field: Tensor) -> Tensor:
         return field.relu()
