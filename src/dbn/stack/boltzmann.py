@@ -182,8 +182,9 @@ class JointTrainer(RBMTrainer):
         visible, field = self.negative.draw(
             self.rbm.with_products_in(self.compute.dtype), batch, k, noise
         )
-        # Drawing the top towards its mean scales the step of its weights and biases alike.
-        visible[:, top] = self.rule.data_mean[top].lerp(visible[:, top], self.joint.top_rate)
+        # Shrinking the top's states scales the step of its weights and biases alike.
+        origin = self.rule.data_mean[top] * self.settings.centre
+        visible[:, top] = origin.lerp(visible[:, top], self.joint.top_rate)
         self.rule.update(visible, self.rbm.hidden.mean(field), len(batch), rate)
         return visible[len(batch) :]
 
