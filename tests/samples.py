@@ -38,7 +38,7 @@ def customers(rows=120, seed=0, classes=("stays", "leaves")):
 
 def prepared(source, **settings):
     data = prepare_source(DataSettings(source=str(source), **settings))
-    dense = isinstance(data.targets, np.ndarray)
+    dense = not hasattr(data.rows, "toarray")
     return replace(data, rows=np.concatenate(list(data.rows), dtype=np.float32)) if dense else data
 
 

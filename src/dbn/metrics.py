@@ -29,5 +29,6 @@ METRICS = {
     "rmse": Metric("RMSE"),
     "mae": Metric("MAE"),
     "squared_error": Metric("squared error"),
+    "perplexity": Metric("perplexity"),
     "ndcg_at_10": Metric("nDCG@10", higher_is_better=True),
 }

@@ -12,6 +12,18 @@ DENOISING, DBM = "denoising", "dbm"
 FROM_A_STACK = (PRETRAINED, DENOISING, DBM)
 MAX_SEEDS = 1000
 RATING_KEYS = frozenset({"user", "item", "liked", "min_likes"})
+TEXT_KEYS = ("text", "vocabulary", "stop_words", "min_documents", "characters")
+TABLE_KEYS = (
+    "drop",
+    "categorical",
+    "group",
+    "time",
+    "sheet",
+    "encoding",
+    "decimal",
+    "date_order",
+    "steps",
+)
 MAX_UNITS = 100_000
 MAX_MAP_UNITS = 2_500_000  # of a convolutional layer
 MAX_WEIGHTS = 250_000_000
@@ -78,6 +90,11 @@ class DataSettings(Settings):
     validation: OpenFraction = 0.1
     test: OpenFraction = 0.2
     folds: Annotated[int, Field(ge=1, le=100)] | Auto = "auto"
+    text: Column | None = None
+    vocabulary: Width = 2000
+    stop_words: Literal["english", "none"] | list[str] = "english"
+    min_documents: Count = 2
+    characters: Annotated[int, Field(ge=1, le=8)] | None = None
     user: Column = 0
     item: Column = 1
     liked: float | None = None

@@ -11,7 +11,7 @@ from dbn.cli import output
 from dbn.cli.models import load_belief, load_model, load_predictor
 from dbn.cli.output import TABLE_SUFFIXES, require_writable
 from dbn.data.encoding.encoder import ArrayEncoder, LikesEncoder, TableEncoder
-from dbn.data.raw import RawData, chunks
+from dbn.data.raw import RawData, chunks, is_table
 from dbn.data.readers.source import read_inputs
 from dbn.data.tables import gaps
 from dbn.data.tables.decimals import with_decimal_points
@@ -128,11 +128,8 @@ def _labelled(
     """The answer after what names its rows: their files or users, or the columns to keep."""
     if not keep:
         return raw.names | answer
-    if not isinstance(encoder, TableEncoder):
-        raise DBNError(
-            "--keep copies columns of a table, which this model does not take. Remove it."
-        )
-    table = read_inputs(source, encoder, as_written=True).features
+    if not is_table(table := read_inputs(source, encoder, as_written=True).features):
+        raise DBNError(f"--keep copies columns of a table, which {source} is not. Remove it.")
     for name in keep:
         if name not in table.columns or name in answer:
             others = ", ".join(repr(x) for x in table.columns[:30] if x not in answer)

@@ -18,7 +18,10 @@ app = typer.Typer(
 )
 
 Source = Annotated[
-    Path, typer.Argument(metavar="FILE", help="A table, arrays, an image or a folder of images.")
+    Path,
+    typer.Argument(
+        metavar="FILE", help="A table, arrays, or images or texts, alone or in a folder."
+    ),
 ]
 Out = Annotated[Path, typer.Option(help="The file to write; its ending gives the format.")]
 Model = Annotated[
@@ -26,6 +29,9 @@ Model = Annotated[
 ]
 Keep = Annotated[
     list[str] | None, typer.Option(help="A column to copy, such as an id; repeatable.")
+]
+Among = Annotated[
+    Path | None, typer.Option(help="The documents to look through; data.source by default.")
 ]
 Seed = Annotated[int, typer.Option(min=0)]
 
@@ -197,6 +203,37 @@ def recommend(
     from dbn.cli.recommend import list_items
 
     list_items(user, likes or [], count, ratings, model)
+
+
+@app.command()
+def topics(
+    words: Annotated[int, typer.Option(min=1, max=20, help="For each topic.")] = 10,
+    documents: Annotated[
+        int, typer.Option(min=0, max=1000, help="How many of its most typical ones to show.")
+    ] = 0,
+    among: Among = None,
+    model: Model = _GENERATIVE,
+) -> None:
+    """Print a line for each unit of a model of documents, with its top words."""
+    from dbn.cli.documents import list_topics
+
+    list_topics(words, documents, among, model)
+
+
+@app.command()
+def similar(
+    source: Annotated[
+        Path | None, typer.Argument(metavar="FILE", help="One document, or several.")
+    ] = None,
+    text: Annotated[str | None, typer.Option(help="Words to look for, in place of a file.")] = None,
+    count: Annotated[int, typer.Option(min=1, max=1000)] = 10,
+    among: Among = None,
+    model: Model = _GENERATIVE,
+) -> None:
+    """List the documents whose codes are closest to a document's, with their cosines."""
+    from dbn.cli.documents import list_similar
+
+    list_similar(source, text, count, among, model)
 
 
 @app.command()

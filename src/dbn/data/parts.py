@@ -9,7 +9,17 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from dbn.data.periods import split_by_time
-from dbn.data.raw import PART_NAMES, TEST, TRAIN, UNLABELLED, VALIDATION, RawData, chunks, is_table
+from dbn.data.raw import (
+    PART_NAMES,
+    TEST,
+    TRAIN,
+    UNLABELLED,
+    VALIDATION,
+    RawData,
+    chunks,
+    is_documents,
+    is_table,
+)
 from dbn.data.readers.base import Source
 from dbn.data.splits import deal, quantile_strata
 from dbn.data.target import FEWEST_ROWS_OF_A_CLASS
@@ -45,6 +55,12 @@ def _groups(raw: RawData, notes: list[str]) -> NDArray[np.int64]:
     """A number that identical rows share, as do rows of one `data.group`."""
     if is_table(raw.features):
         digests = pd.util.hash_pandas_object(raw.features, index=False).to_numpy()
+    elif hasattr(raw.features, "toarray"):
+        table, ends = raw.features, itertools.pairwise(raw.features.indptr)
+        cells = (table.indices[a:b].tobytes() + table.data[a:b].tobytes() for a, b in ends)
+        digests = np.array([hashlib.sha1(own).digest() for own in cells], dtype=object)
+    elif is_documents(raw):
+        digests = raw.features[:]
     else:
         rows = (row for chunk in chunks(raw.features) for row in chunk)
         digests = np.array([hashlib.sha1(row.tobytes()).digest() for row in rows], dtype=object)

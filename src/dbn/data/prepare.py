@@ -9,15 +9,16 @@ from numpy.typing import NDArray
 
 from dbn.data.dataset import DataInfo, Dataset
 from dbn.data.encoding import schema
-from dbn.data.encoding.encoder import ArrayEncoder, TableEncoder
+from dbn.data.encoding.encoder import ArrayEncoder, DocumentEncoder, TableEncoder, TextSource
+from dbn.data.encoding.vocabulary import UNSPACED, Vocabulary
 from dbn.data.leaks import warn_of_leaks
 from dbn.data.parts import divide
 from dbn.data.periods import hold_counters
-from dbn.data.raw import PART_NAMES, TRAIN, UNLABELLED, RawData, chunks, is_table
-from dbn.data.readers.base import Source
+from dbn.data.raw import PART_NAMES, TRAIN, UNLABELLED, RawData, chunks, is_documents, is_table
+from dbn.data.readers.base import Source, refuse_keys
 from dbn.data.target import Target
 from dbn.errors import DBNError
-from dbn.settings import MAX_UNITS, DataSettings
+from dbn.settings import MAX_UNITS, TEXT_KEYS, DataSettings
 
 TargetFor = Callable[[RawData, NDArray[np.intp]], tuple[Target, list[str]]]
 
@@ -27,7 +28,12 @@ def prepare(raw: RawData, source: Source, target_for: TargetFor) -> Dataset:
     notes = list(raw.notes)
     parts, groups, folds = divide(raw, source, notes)
     train, order = np.flatnonzero(parts == TRAIN), np.argsort(parts, kind="stable")
-    encoder = _fit_encoder(raw, train, source, notes)
+    encoder: ArrayEncoder | TableEncoder
+    if is_documents(raw):
+        encoder, sparse = _count_words(raw, train, source, notes)
+    else:
+        refuse_keys(source, TEXT_KEYS, "is for documents, which this source does not have")
+        encoder, sparse = _fit_encoder(raw, train, source, notes), None
     target, task = target_for(raw, train)
     if is_table(raw.features) and source.labels_are != "unknown":
         notes += warn_of_leaks(raw, train, source.labels_are == "amounts")
@@ -47,7 +53,7 @@ def prepare(raw: RawData, source: Source, target_for: TargetFor) -> Dataset:
             yield random.random(rows.shape) < rows if source.binarize == "sample" else rows
 
     targets = target.encode(raw.labels[order], source.labels_are == "amounts")
-    return Dataset(info, encoded(), targets, groups[order])
+    return Dataset(info, encoded() if sparse is None else sparse[order], targets, groups[order])
 
 
 def _describe(raw: RawData, encoder: Any, counts: list[int], folds: int) -> list[str]:
@@ -61,6 +67,33 @@ def _describe(raw: RawData, encoder: Any, counts: list[int], folds: int) -> list
         f"{len(raw.labels):,} rows, {(raw.labels != UNLABELLED).sum():,} labelled: {split}.",
         f"Visible units: {visible}{shape and f' from {shape} images'}.",
     ]
+
+
+def _count_words(
+    raw: RawData, train: NDArray[np.intp], settings: DataSettings, notes: list[str]
+) -> tuple[DocumentEncoder, Any]:
+    unused = "units", "binarize", "local_contrast", "image_size", "colour"
+    refuse_keys(settings, unused, "has no use with documents")
+    if len(raw.words or ()) > MAX_UNITS:
+        raise DBNError(f"The vocabulary is over the limit of {MAX_UNITS:,} words. Drop the rarest.")
+    vocabulary = (
+        Vocabulary(words=raw.words) if raw.words else Vocabulary.fit(raw.features[train], settings)
+    )
+    shape, origin = (len(vocabulary.words),), raw.origin or TextSource()
+    encoder = DocumentEncoder(
+        shape=shape, vocabulary=vocabulary, origin=origin, format=settings.format
+    )
+    lengths = np.ravel((counts := encoder.counts(raw.features)).sum(1))
+    notes.append(f"The median document has {np.median(lengths):,.0f} words of the vocabulary.")
+    if len(empty := np.flatnonzero(lengths == 0)):
+        name = next((x[empty[0]] for x in raw.names.values()), f"number {empty[0] + 1:,}")
+        notes.append(
+            f"Warning: {len(empty):,} document(s) are empty or have no word of the vocabulary, "
+            f"such as {name}. They are kept, but count in no perplexity."
+            + f" {UNSPACED}"
+            * (2 * len(empty) > len(lengths) and not settings.characters)
+        )
+    return encoder, counts
 
 
 def _fit_encoder(

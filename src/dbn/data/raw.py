@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ Texts = NDArray[np.object_]
 
 @dataclass
 class RawData:
-    """`features` is a data frame, or an array of rows or of (height, width[, 3]) images.
+    """`features` is a data frame, or an array of rows, texts or (height, width[, 3]) images.
 
     Labels are text, as the user wrote them. `parts` holds the split that the source itself
     prescribes; its training rows may be split further. `names` says whose each row is, as a
@@ -38,6 +39,8 @@ class RawData:
     notes: list[str] = field(default_factory=list)
     image_depth: str = ARRAYS
     times: NDArray[Any] | None = None  # of `data.time`: dates or numbers
+    words: list[str] | None = None  # if the features are sparse counts of these
+    origin: Any = None  # how documents were read, to read new ones alike
 
     @classmethod
     def of(cls, features: Any, labels: Any = None, **details: Any) -> "RawData":
@@ -70,6 +73,16 @@ class Stacked:
 
 def is_table(features: Any) -> bool:
     return hasattr(features, "iloc")
+
+
+def is_documents(raw: RawData) -> bool:
+    return raw.words is not None or len(raw.features.shape) == 1
+
+
+def class_of(file: PurePath) -> str:
+    """The subfolder of a source that it lies in."""
+    folder = file.parts[0] if len(file.parts) > 1 else UNLABELLED
+    return UNLABELLED if folder.lower() in UNLABELLED_NAMES else folder
 
 
 def chunks(

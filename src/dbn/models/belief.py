@@ -15,7 +15,7 @@ from dbn.compute.devices import Compute
 from dbn.compute.noise import Noise
 from dbn.compute.rows import Rows, in_pieces
 from dbn.data.encoding.apply import apply
-from dbn.data.encoding.encoder import ArrayEncoder, TableEncoder
+from dbn.data.encoding.encoder import ArrayEncoder, DocumentEncoder, TableEncoder
 from dbn.data.raw import chunks
 from dbn.errors import DBNError
 from dbn.rbm import health
@@ -23,6 +23,8 @@ from dbn.rbm.couplings import coupling_for
 from dbn.rbm.mixture import Mixture
 from dbn.rbm.model import RBM, Sides
 from dbn.rbm.trainer import RBMTrainer
+from dbn.rbm.units.layout import make_units
+from dbn.rbm.words import WordTrainer
 from dbn.settings import DenoisingSettings, LayerShape, MachineSettings, RBMSettings
 from dbn.stack import sampling
 from dbn.stack.blueprint import blueprint
@@ -60,10 +62,16 @@ class Belief:
     companion: RBM | None = None
     score_quantiles: list[float] = field(default_factory=list)
     machine: DeepMachine | None = None
+    topics: list[list[str]] = field(default_factory=list)  # each first-layer unit's words
 
     @property
     def density(self) -> Stack:
         """The layers that serve as the model of the data."""
+        if isinstance(self.encoder, DocumentEncoder):
+            raise DBNError(
+                "A model of documents does not draw, score or complete them. Use `dbn topics`, "
+                "`dbn similar` or `dbn embed`."
+            )
         if self.companion is not None:
             return Stack((self.companion,))
         if not (exact := self.stack.exact_part()):
@@ -128,7 +136,8 @@ class Belief:
                 sides, rows, not self.stack, settings, own_seed, compute, name
             )
         else:
-            trainer = RBMTrainer.afresh(sides, rows[0], settings, own_seed, compute, rows[1], name)
+            kind = WordTrainer if make_units(below).counts else RBMTrainer
+            trainer = kind.afresh(sides, rows[0], settings, own_seed, compute, rows[1], name)
         train(trainer, name)
         rbm, curves = trainer.rbm.copy(), as_curves(trainer.history)
         warnings = [] if denoising else health.warnings(name, trainer.history, rbm.visible)
@@ -260,6 +269,7 @@ class Belief:
             classes=self.classes,
             companion=list(self.companion.hidden.layout()) if self.companion else None,
             machine=self.machine is not None,
+            topics=self.topics,
             score_quantiles=self.score_quantiles,
         )
         weights.save_model(folder, description, self._tensors())
@@ -278,7 +288,7 @@ class Belief:
         belief = cls(stored.encoder, stack, stored.layers, labelled, stored.classes, companion)
         belief = replace(belief, machine=DeepMachine.from_stack(stack) if stored.machine else None)
         weights.load_into(belief._tensors(), folder, stored)
-        return replace(belief, score_quantiles=stored.score_quantiles)
+        return replace(belief, score_quantiles=stored.score_quantiles, topics=stored.topics)
 
     def _tensors(self) -> dict[str, Tensor]:
         tensors = self.stack.tensors() | (self.labelled.tensors() if self.labelled else {})

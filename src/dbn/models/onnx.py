@@ -1,5 +1,6 @@
 """A fine-tuned model as one ONNX graph, from raw input to the answer."""
 
+import json
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 from dbn.data.encoding.calendar import PERIODS, Date
 from dbn.data.encoding.columns import Category, Number
-from dbn.data.encoding.encoder import ArrayEncoder, TableEncoder
+from dbn.data.encoding.encoder import ArrayEncoder, DocumentEncoder, TableEncoder
 from dbn.data.encoding.scaler import LINEAR_WITHIN, Scaler
 from dbn.data.encoding.steps import Steps
 from dbn.errors import DBNError
@@ -80,7 +81,7 @@ def to_onnx(predictor: Predictor) -> bytes:
     rows = _table(graph, encoder) if isinstance(encoder, TableEncoder) else _array(graph, encoder)
     if not predictor.members:
         raise DBNError(
-            "Boosting cannot be exported. Use `dbn predict` or MLflow, or another model."
+            "Boosting and TF-IDF cannot be exported. Use `dbn predict` or MLflow, or another model."
         )
     nets = [_fields(graph, rows, member) for member in predictor.members]
     outputs = graph("Mean", *(fields[-1] for fields in nets))
@@ -90,6 +91,8 @@ def to_onnx(predictor: Predictor) -> bytes:
         opset_imports=[helper.make_opsetid(*entry) for entry in _OPSETS.items()],
         ir_version=_IR_VERSION,
     )
+    if isinstance(encoder, DocumentEncoder):
+        helper.set_model_props(model, {"words": json.dumps(encoder.vocabulary.words)})
     onnx.checker.check_model(model)
     return bytes(model.SerializeToString())
 
@@ -107,6 +110,8 @@ def _fields(graph: _Graph, rows: str, network: Network) -> list[str]:
 
 def _array(graph: _Graph, encoder: ArrayEncoder) -> str:
     values = graph("Flatten", graph.input("input", np.float32, *encoder.shape))
+    if isinstance(encoder, DocumentEncoder):  # it takes counts: ONNX cannot split words alike
+        return values
     scaled = _scaled(graph, graph.cast(values, np.float64), encoder.scaler)
     if encoder.contrast:
         return encoder.contrast.export(graph, scaled, encoder.shape)

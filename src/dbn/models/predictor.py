@@ -15,6 +15,7 @@ from dbn.data.encoding.encoder import Encoder
 from dbn.data.target import Target
 from dbn.errors import DBNError
 from dbn.finetune.network import Layer, Mean, Network
+from dbn.learners.references.tfidf import TfidfLinear
 from dbn.learners.references.trees import Trees
 from dbn.rbm.couplings import coupling_for
 from dbn.store import files, weights
@@ -29,7 +30,7 @@ _TAKEN_BY = {
 
 @dataclass(frozen=True)
 class Predictor:
-    """`network` is a `Network`, a `Mean` of them, or `Trees`. Only an arm's has `layer_names`."""
+    """`network` is a `Network`, a `Mean` of them, or a reference's. An arm's has `layer_names`."""
 
     encoder: Encoder
     target: Target
@@ -74,6 +75,7 @@ class Predictor:
             ],
             members=len(self.members),
             trees=getattr(self.network, "sizes", []),
+            tfidf=self.network.weight.T.shape if isinstance(self.network, TfidfLinear) else [],
         )
         weights.save_model(folder, description, self.network.tensors())
 
@@ -81,9 +83,11 @@ class Predictor:
     def load(cls, folder: Path) -> Self:
         stored = files.read_json(folder / DESCRIPTION, PredictorDescription)
         members = [_empty(stored) for _ in range(stored.members)]
-        network = (
-            Trees(*stored.trees) if stored.trees else Mean(members) if members[1:] else members[0]
-        )
+        network: Any
+        if stored.trees or stored.tfidf:
+            network = Trees(*stored.trees) if stored.trees else TfidfLinear(*stored.tfidf)
+        else:
+            network = Mean(members) if members[1:] else members[0]
         weights.load_into(network.tensors(), folder, stored)
         return cls(stored.encoder, stored.target, network, stored.layer_names)
 

@@ -78,6 +78,7 @@ class ReferencePlan(ProbePlan):
     needs_classes: list[str]
     needs_images: list[str]
     needs_bits: bool
+    not_for_documents: list[str]
     up_down: dict[str, LayerShape]
 
 
@@ -132,6 +133,9 @@ def make_plans(params: Params) -> list[Plan]:
     own = {"needs_classes": keys, "up_down": used if params.up_down else {}}
     own["needs_images"] = [f"layers.{name}.filters" for name in layers if shapes[name].window][:1]
     own["needs_images"] += [f"finetune.{key}" for key in ("shift", "flip") if getattr(shared, key)]
+    unsuited = {"generate.up_down": params.up_down, "A denoising arm": bool(denoising)}
+    unsuited["algorithm: tempering"] = rbms[next(iter(used))].algorithm == "tempering"
+    own["not_for_documents"] = [name for name, is_used in unsuited.items() if is_used]
     frozen = [name for name in params.references if name.startswith("frozen")]
     own |= {"references": [name for name in params.references if name not in frozen]}
     own |= {"needs_labels": bool(params.references), "code_size": code_size}

@@ -26,6 +26,7 @@ _FILES = (
     "pipeline/*.py",
     "data/*mnist*.yaml",
     "data/cifar-10.yaml",
+    "data/20newsgroups.yaml",
     ".gitignore",
     ".dvcignore",
     ".dvc/config",

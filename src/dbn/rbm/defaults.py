@@ -14,6 +14,7 @@ from dbn.training.schedule import batch_size
 
 _SPARSITY_OF_BINARY_UNITS = 0.1
 _SPARSITY_OF_MAPS = 0.02
+_RATE_FOR_WORDS = 0.003
 _BATCH_OF_MAPS = 300_000  # hidden units
 
 
@@ -30,6 +31,8 @@ def resolve(settings: RBMSettings, rbm: RBM, sample: Tensor, rows: int, ranks: i
     }
     if geometry:  # there are far more units than pixels, and dense ones would only copy them
         automatic["sparsity_target"] = _SPARSITY_OF_MAPS * (1 if rbm.hidden.bounded else 2.5)
+    if rbm.visible.counts:  # its rule is Adam, at whose rate no unit needs a pull
+        automatic |= {"sparsity_target": None, "learning_rate": _RATE_FOR_WORDS}
     chosen = {key: value for key, value in automatic.items() if getattr(settings, key) == "auto"}
     settings = settings.model_copy(update=chosen | {"batch_size": size})
     if settings.learning_rate != "auto":

@@ -22,11 +22,9 @@ def measure(rbm: RBM, train: Tensor, validation: Tensor | None, noise: Noise) ->
     held_out = train if validation is None else validation
     train_field, held_field = rbm.hidden_field(train), rbm.hidden_field(held_out)
     hidden, rebuilt = rbm.hidden.mean(train_field), rbm.visible_mean(rbm.hidden.mean(held_field))
-    variance = rbm.coupling.tied((hidden - hidden.mean(0)).square_().mean(0), hidden=True)
-    figures = {
+    figures: dict[str, Tensor | float] = {
         "reconstruction_error": (rebuilt - held_out).square().mean(),
-        "mean_activity": hidden.mean(),
-        "dead_share": (variance < DEAD_BELOW_STD**2).float().mean(),
+        **activity(rbm, hidden),
     }
     if validation is not None:
         gap = (
@@ -37,6 +35,12 @@ def measure(rbm: RBM, train: Tensor, validation: Tensor | None, noise: Noise) ->
     if has_pseudo_likelihood(rbm):
         figures["pseudo_likelihood"] = pseudo_likelihood(rbm, noise.coins(held_out)).mean()
     return {name: float(value) for name, value in figures.items()}
+
+
+def activity(rbm: RBM, hidden: Tensor) -> EpochRecord:
+    variance = rbm.coupling.tied((hidden - hidden.mean(0)).square_().mean(0), hidden=True)
+    dead = (variance < DEAD_BELOW_STD**2).float().mean()
+    return {"mean_activity": float(hidden.mean()), "dead_share": float(dead)}
 
 
 def has_pseudo_likelihood(rbm: RBM) -> bool:

@@ -1,7 +1,7 @@
 """The training loop of one RBM."""
 
 import math
-from typing import Self
+from typing import Any, Self
 
 import torch
 from torch import Tensor
@@ -13,7 +13,7 @@ from dbn.errors import DivergenceError
 from dbn.rbm import health
 from dbn.rbm.defaults import resolve
 from dbn.rbm.model import RBM, Sides
-from dbn.rbm.negative import make_negative_phase
+from dbn.rbm.negative import NegativePhase, make_negative_phase
 from dbn.rbm.rule import LearningRule, SharedRule
 from dbn.settings import RBMSettings
 from dbn.training import schedule
@@ -53,9 +53,13 @@ class RBMTrainer(Trainer):
         self.rate = float(self.settings.learning_rate)
         self.batch_size = int(self.settings.batch_size)
         chains = compute.ranks.each(int(self.settings.chains))
-        self.negative = make_negative_phase(self.settings, rbm, chains)
-        rule = SharedRule if rbm.coupling.geometry else LearningRule
-        self.rule = rule(rbm, self.settings, rbm.visible.mean(rbm.base_bias), compute)
+        self.negative, self.rule = self.parts(chains, self._train_sample)
+
+    def parts(self, chains: int, sample: Tensor) -> tuple[NegativePhase, Any]:
+        """The negative phase and the learning rule."""
+        rbm, rule = self.rbm, SharedRule if self.rbm.coupling.geometry else LearningRule
+        negative = make_negative_phase(self.settings, rbm, chains)
+        return negative, rule(rbm, self.settings, rbm.visible.mean(rbm.base_bias), self.compute)
 
     @classmethod
     def afresh(

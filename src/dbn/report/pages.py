@@ -12,7 +12,7 @@ from PIL import Image
 
 from dbn import tasks
 from dbn.pictures import features_picture
-from dbn.report import plots, sections
+from dbn.report import documents, plots, sections
 from dbn.report.evidence import Evidence
 from dbn.settings import STARTS
 from dbn.store import files
@@ -52,6 +52,7 @@ def render(evidence: Evidence) -> dict[str, bytes]:
         "doubts": evidence.run("reference").warnings
         + [x for x in info.notes if x.startswith("Warning")],
         "generation": sections.generation(evidence),
+        "documents": documents.section(evidence),
         "reconstruction": partial(sections.reconstruction, evidence),
         "chart": chart,
         "plots": plots,

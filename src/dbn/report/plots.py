@@ -155,6 +155,16 @@ def residuals(truth: Any, guess: Any) -> Image.Image:
     return _render(figure)
 
 
+def retrieval(recalls: Any, precisions: dict[str, list[float]]) -> Image.Image:
+    figure, (axes,) = _figure(1, width=6)
+    for (name, curve), colour in zip(precisions.items(), _COLOURS, strict=False):
+        axes.plot(recalls, curve, ".-", color=colour, label=name, markersize=3)
+    axes.set(xscale="log", xlabel="Recall", ylabel="Precision", ylim=(0, None))
+    axes.xaxis.set_major_formatter(FormatStrFormatter("%g"))
+    axes.legend(frameon=False)
+    return _render(figure)
+
+
 def code_map(maps: dict[str, Any], classes: Any) -> Image.Image:
     """`classes` are class numbers, NaN where there is none."""
     figure, panels = _figure(len(maps), height=4.4)

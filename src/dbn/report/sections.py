@@ -23,7 +23,7 @@ _TASTES_SHOWN, _ITEMS_OF_A_TASTE = 8, 10
 def features(evidence: Evidence) -> list[dict[str, Any]]:
     """For each layer a picture, or its first units' weights by column or favourite items."""
     belief, layers = evidence.belief, []
-    for depth, name in enumerate(belief.layer_names, start=1):
+    for depth, name in enumerate(() if belief.topics else belief.layer_names, start=1):
         weights = belief.stack.lowest(depth).features_in_input_space().numpy()
         layer: dict[str, Any] = {"name": name, "kind": _kind(belief.stack.layers[depth - 1])}
         if isinstance(belief.encoder, TableEncoder):
@@ -64,7 +64,7 @@ def reconstruction(evidence: Evidence, name: str, rebuilt: Any) -> dict[str, Any
 
 def generation(evidence: Evidence) -> dict[str, Any] | None:
     folder, run = evidence.output_of("generate"), evidence.run("generate")
-    if not run.params:
+    if not run.params or evidence.belief.topics:
         return None
     section: dict[str, Any] = {"run": run, "agreement": None}
     section["companion"] = evidence.belief.companion

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from dbn.compute.noise import Noise
 from dbn.compute.rows import Rows
-from dbn.data.encoding.encoder import TableEncoder
+from dbn.data.encoding.encoder import DocumentEncoder, TableEncoder
 from dbn.learners.problem import Problem
 from dbn.models.belief import Belief
 from dbn.models.fidelity import FIDELITY, Fidelity
@@ -38,6 +38,10 @@ def run(stage: Stage, plan: GeneratePlan) -> Run:
     belief = belief_for(plan)
     if plan.dbm:
         belief = replace(belief, machine=belief_for(plan, DBM).machine)
+    if isinstance(belief.encoder, DocumentEncoder):
+        from dbn.stages.documents import generate  # scikit-learn is slow to import
+
+        return generate(stage, plan, belief, problem_for(plan), belief.encoder.vocabulary.words)
     if (settings := plan.generate) is None:
         belief.save(stage.out)
         return Run(name="generate")

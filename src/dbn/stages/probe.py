@@ -12,6 +12,7 @@ from torch.nn.functional import adaptive_avg_pool2d
 from dbn.compute.maps import as_maps
 from dbn.compute.noise import Noise
 from dbn.compute.rows import in_pieces, rows_that_fit
+from dbn.data.encoding.encoder import DocumentEncoder
 from dbn.finetune.network import Network, random_layers
 from dbn.finetune.objective import Model
 from dbn.learners.base import Fit, Repeated
@@ -24,10 +25,11 @@ from dbn.project.stage import Stage
 from dbn.settings import PRETRAINED
 from dbn.stack.model import Stack
 from dbn.stages.inputs import belief_for, problem_for, stacks_for
+from dbn.store import files
 from dbn.store.records import FINDINGS, Run
 
 _ROWS_FOR_PROBES, _ROWS_FOR_PCA = 5000, 10_000
-_CELLS_FOR_PCA = 50_000_000
+_CELLS = 25_000_000
 _PROBED_SIDE = 4
 
 
@@ -35,11 +37,15 @@ def run(stage: Stage, plan: ProbePlan) -> Run:
     problem, belief, seed = problem_for(plan), belief_for(plan), plan.trials.seeds[0]
     stack, task, labels = belief.stack, problem.task, plan.trials.labels[-1]
     models: dict[str, Model] = {}
-    if task.shows_reconstructions:
+    fitting = rows_that_fit(belief.encoder.width, _CELLS)
+    if isinstance(belief.encoder, DocumentEncoder):
+        from dbn.models.topic_study import STUDY, study
+
+        files.write_json(stage.out / STUDY, study(stack.layers[0], problem))
+    elif task.shows_reconstructions:
         models["original"] = Stack().up
         for depth, name in enumerate(belief.layer_names, start=1):
             models[f"up to {name} and back"] = stack.lowest(depth).reconstruct
-        fitting = rows_that_fit(belief.encoder.width, _CELLS_FOR_PCA)
         rows = problem.training_rows.spread(min(_ROWS_FOR_PCA, fitting)).take()
         size = stack.layers[0 if task.supervised else -1].hidden.size
         if size < belief.encoder.width:  # otherwise PCA is the identity
@@ -48,7 +54,7 @@ def run(stage: Stage, plan: ProbePlan) -> Run:
     rebuilt: dict[str, Any] = {name: problem.rebuilt_by(model) for name, model in models.items()}
     np.savez(stage.out / FINDINGS, **rebuilt)
     fit = problem.fit(problem.folds(labels, seed)[0], seed)
-    fit = replace(fit, limit=min(fit.limit, _ROWS_FOR_PROBES))
+    fit = replace(fit, limit=min(fitting, _ROWS_FOR_PROBES))
     each = [
         task.stack_references(own) | rivals(plan.references, task.encoder, own)
         for own in stacks_for(plan, PRETRAINED)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from dbn.data.encoding.encoder import DocumentEncoder
 from dbn.errors import DBNError
 from dbn.learners.problem import Problem
 from dbn.learners.references.tuned import rivals
@@ -34,6 +35,8 @@ def _require_suited(plan: ReferencePlan, problem: Problem[Task]) -> None:
         raise DBNError("`references` need a target to predict. Set data.target, or remove them.")
     if plan.needs_images and not (problem.task.image_shape and problem.task.supervised):
         raise DBNError(f"{plan.needs_images[0]} needs images with labels. Add those, or remove it.")
+    if plan.not_for_documents and isinstance(problem.task.encoder, DocumentEncoder):
+        raise DBNError(f"{plan.not_for_documents[0]} does not serve documents. Remove it.")
     if plan.needs_bits and any(kind != "bernoulli" for kind, _ in problem.task.encoder.layout):
         raise DBNError(
             "An arm with `start: dbm` needs bernoulli visible units throughout. Set data.units: "

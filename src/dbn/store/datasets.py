@@ -13,15 +13,16 @@ INFO, ROWS = "data.json", "rows.npy"
 
 
 def save_dataset(folder: Path, data: Dataset) -> None:
-    if isinstance(data.targets, np.ndarray):
-        shape = sum(data.info.counts), data.info.encoder.width
-        files.write_rows(folder / ROWS, shape, np.float32, data.rows)
-        np.save(folder / "targets.npy", data.targets)
-    else:
-        from scipy.sparse import save_npz
+    for name, table in (("rows", data.rows), ("targets", data.targets)):
+        if hasattr(table, "toarray"):
+            from scipy.sparse import save_npz
 
-        save_npz(folder / "rows.npz", data.rows)
-        save_npz(folder / "targets.npz", data.targets)
+            save_npz(folder / f"{name}.npz", table)
+        elif name == "rows":
+            shape = sum(data.info.counts), data.info.encoder.width
+            files.write_rows(folder / ROWS, shape, np.float32, table)
+        else:
+            np.save(folder / "targets.npy", table)
     np.save(folder / "groups.npy", data.groups)
     files.write_json(folder / INFO, data.info)
 

@@ -36,7 +36,8 @@ class LayerDescription(BaseModel):
 
 
 class PredictorDescription(Description):
-    """`members` nets of these `layers` are averaged; or else `trees` has the sizes of `Trees`."""
+    """`members` nets of these `layers` are averaged; or else `trees` has the sizes of `Trees`,
+    or `tfidf` those of a `TfidfLinear`."""
 
     kind: Literal["predictor"] = "predictor"
     target: Target
@@ -44,6 +45,7 @@ class PredictorDescription(Description):
     layers: list[LayerDescription]
     members: int = 1
     trees: list[int] = []
+    tfidf: list[int] = []
 
 
 class LayerInfo(BaseModel):
@@ -60,4 +62,5 @@ class BeliefDescription(Description):
     classes: list[str]
     companion: StoredLayout | None
     machine: bool = False
+    topics: list[list[str]] = []
     score_quantiles: list[float] = []

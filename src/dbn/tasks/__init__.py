@@ -2,6 +2,7 @@
 
 # `task: auto` takes the first that suits the data.
 TASKS = {
+    "topics": "dbn.tasks.topics:Topics",
     "reconstruct": "dbn.tasks.reconstruct:Reconstruct",
     "classify": "dbn.tasks.classify:Classify",
     "regress": "dbn.tasks.regress:Regress",

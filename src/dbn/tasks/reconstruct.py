@@ -9,8 +9,9 @@ from dbn.compute.noise import Noise
 from dbn.compute.rows import Index, Rows
 from dbn.data.encoding.apply import apply
 from dbn.data.encoding.encoder import Encoder
-from dbn.data.raw import UNLABELLED, RawData
+from dbn.data.raw import UNLABELLED, RawData, is_documents
 from dbn.data.target import Target
+from dbn.errors import DBNError
 from dbn.finetune.network import Layer, Network, decoder
 from dbn.finetune.objective import Examples, Model
 from dbn.learners.base import Learner, Reference
@@ -24,17 +25,12 @@ from dbn.tasks.base import Task, could_be_amounts, distinct_labels
 _MOST_COLOURS = 20
 
 
-class Reconstruct(Task):
-    metrics, ranked_by = ("squared_error",), "squared_error"
-    top_units = "gaussian"  # the code is linear
+class Autoencoder(Task):
+    """A task without labels, whose head is the body unrolled."""
 
     def __init__(self, target: Target, encoder: Encoder) -> None:
         super().__init__(target, encoder)
-        self.units, self.outputs = make_units(encoder.layout), encoder.width
-
-    @classmethod
-    def suits(cls, raw: RawData) -> bool:
-        return not distinct_labels(raw)
+        self.outputs = encoder.width
 
     @classmethod
     def prepare(cls, raw: RawData, source: Any) -> Any:
@@ -44,20 +40,40 @@ class Reconstruct(Task):
 
     @classmethod
     def target_for(cls, raw: RawData, train: Index) -> tuple[Target, list[str]]:
-        """Classes only colour the map of the codes."""
+        """Classes only serve to judge and to colour the codes."""
         classes = sorted(distinct_labels(raw))
         hint = ", which needs no labels. To predict a column, set data.target" * (not classes)
         shown = classes if 1 < len(classes) <= _MOST_COLOURS else []
-        return Target(task="reconstruct", classes=shown), [f"Task: reconstruct{hint}."]
-
-    def examples(self, inputs: Rows, targets: Rows) -> Examples:
-        return Examples(inputs, inputs)
+        name = cls.__name__.lower()
+        return Target(task=name, classes=shown), [f"Task: {name}{hint}."]
 
     def dropout(self, data: Layout) -> tuple[float, float]:
         return 0.0, 0.0
 
     def head(self, blueprint: Blueprint, stack: Stack | None, noise: Noise) -> list[Layer]:
         return decoder(blueprint, stack, noise)
+
+
+class Reconstruct(Autoencoder):
+    metrics, ranked_by = ("squared_error",), "squared_error"
+    top_units = "gaussian"  # the code is linear
+
+    def __init__(self, target: Target, encoder: Encoder) -> None:
+        super().__init__(target, encoder)
+        self.units = make_units(encoder.layout)
+
+    @classmethod
+    def suits(cls, raw: RawData) -> bool:
+        return not distinct_labels(raw)
+
+    @classmethod
+    def prepare(cls, raw: RawData, source: Any) -> Any:
+        if is_documents(raw):
+            raise DBNError("data.task: reconstruct does not take documents. Set it to topics.")
+        return super().prepare(raw, source)
+
+    def examples(self, inputs: Rows, targets: Rows) -> Examples:
+        return Examples(inputs, inputs)
 
     def training_losses(self, outputs: Tensor, targets: Tensor, smoothing: float) -> Tensor:
         return -self.units.log_probability(targets, outputs)

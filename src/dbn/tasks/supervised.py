@@ -9,6 +9,7 @@ from torch import Tensor
 
 from dbn.compute.rows import Index
 from dbn.data.dataset import Dataset
+from dbn.data.encoding.encoder import DocumentEncoder
 from dbn.data.raw import UNLABELLED, RawData
 from dbn.data.readers.base import Source
 from dbn.errors import DBNError
@@ -75,6 +76,10 @@ class Supervised(Task):
         return {name: self.value(rows, name) for name in self.metrics if name != self.metric}
 
     def references(self, problem: Problem[Any], code_size: int) -> dict[str, Learner]:
+        if isinstance(self.encoder, DocumentEncoder):
+            from dbn.learners.references import documents
+
+            return documents.supervised_references(problem.training_rows)
         from dbn.learners.references import supervised
 
         return supervised.references(self.encoder)

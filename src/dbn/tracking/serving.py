@@ -18,10 +18,12 @@ from mlflow.models import ModelSignature
 from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
 from mlflow.types.schema import AnyType
 
-from dbn.data.encoding.encoder import LikesEncoder, TableEncoder
+from dbn.data.encoding.encoder import DocumentEncoder, LikesEncoder, TableEncoder
 from dbn.data.readers import ratings
+from dbn.data.readers.documents import Documents
 from dbn.data.readers.source import reading
 from dbn.data.readers.tables import Tables
+from dbn.errors import DBNError
 from dbn.models.predictor import Predictor
 from dbn.store.descriptions import DESCRIPTION, WEIGHTS
 from dbn.tracking.csv_requests import read_csv_requests_by
@@ -39,6 +41,9 @@ def save_model(folder: Path, packed: Path, with_code: bool = True) -> None:
         for kind, _ in layer.layout or ()
     }
     modules = ["dbn", *sorted({re.split("[.:]", kind)[0] for kind in kinds if ":" in kind})]
+    needed = _NEEDED_TO_SERVE + " scikit-learn" * isinstance(
+        served.predictor.encoder, DocumentEncoder
+    )
     # MLflow asks for an input example, which would copy a user's row into the store.
     with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):
         (stored := Path(scratch, "dbn_model")).mkdir()
@@ -51,7 +56,7 @@ def save_model(folder: Path, packed: Path, with_code: bool = True) -> None:
             code_paths=list(map(_source_of, modules)) if with_code else None,
             signature=_signature(served),
             pip_requirements=[
-                f"{name}=={version(name).partition('+')[0]}" for name in _NEEDED_TO_SERVE.split()
+                f"{name}=={version(name).partition('+')[0]}" for name in needed.split()
             ],
         )
 
@@ -75,7 +80,9 @@ def _signature(served: "_Served") -> ModelSignature:
     """Inputs have no types, as MLflow would refuse integers for doubles and gaps in integers. The
     model checks them itself. The outputs are whatever it answers to a blank row."""
     encoder, inputs = served.predictor.encoder, None
-    if isinstance(encoder, LikesEncoder | TableEncoder):
+    if isinstance(encoder, DocumentEncoder):
+        blank = encoder.blank()  # and no schema, so that a plain list of texts passes too
+    elif isinstance(encoder, LikesEncoder | TableEncoder):
         blank = encoder.blank()
         inputs = Schema([ColSpec(AnyType(), name) for name in encoder.names])
     else:
@@ -96,10 +103,13 @@ class _Served:
         with reading(path):
             if isinstance(encoder, LikesEncoder):
                 return ratings.read_columns(path, encoder.columns, [], set(encoder.items))
-            return Tables().read_new(path, encoder).features
+            reader = Documents() if isinstance(encoder, DocumentEncoder) else Tables()
+            return reader.read_new(path, encoder).features
 
     def predict(self, model_input: Any, params: Any = None) -> Any:
-        if not isinstance(encoder := self.predictor.encoder, LikesEncoder | TableEncoder):
+        if isinstance(encoder := self.predictor.encoder, DocumentEncoder):
+            model_input = _texts(model_input, encoder.names[0])
+        elif not isinstance(encoder, LikesEncoder | TableEncoder):
             model_input = np.asarray(model_input)
         if not isinstance(encoder, LikesEncoder):
             return pd.DataFrame(self.predictor.answer(model_input, **(params or {})))
@@ -107,9 +117,18 @@ class _Served:
         return pd.DataFrame(users.names | self.predictor.answer(users.features))
 
 
+def _texts(request: Any, column: str) -> Any:
+    """From a text, a list of them, or records or a table with their column."""
+    is_one = np.ndim(request.get(column, "") if isinstance(request, dict) else request) == 0
+    table = pd.DataFrame([request] if is_one else request)
+    if column not in table.columns and list(table.columns) != [0]:
+        raise DBNError(f"The request has no column {column!r}. Give the texts that name.")
+    return table[column if column in table.columns else 0].to_numpy(object)
+
+
 def _load_pyfunc(data_path: str) -> _Served:
     """MLflow calls this by name."""
     served = _Served(Path(data_path))
-    if isinstance(served.predictor.encoder, LikesEncoder | TableEncoder):
+    if isinstance(served.predictor.encoder, DocumentEncoder | LikesEncoder | TableEncoder):
         read_csv_requests_by(served.read_csv)
     return served

@@ -30,7 +30,10 @@ class AdamW:
         return {f"adam.{number}": tensor for number, tensor in enumerate(tensors)}
 
     def descend(self, loss: Tensor, rate: float) -> None:
-        gradients = [tensor.contiguous() for tensor in torch.autograd.grad(loss, self.parameters)]
+        self.follow(torch.autograd.grad(loss, self.parameters), rate)
+
+    def follow(self, slopes: Sequence[Tensor], rate: float) -> None:
+        gradients = [tensor.contiguous() for tensor in slopes]
         self.ranks.average(*gradients)
         for group, factor in self.groups:
             with torch.no_grad():

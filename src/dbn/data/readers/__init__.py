@@ -8,5 +8,7 @@ READERS = {
     "arrays": "dbn.data.readers.arrays:Arrays",
     "table": "dbn.data.readers.tables:Tables",
     "images": "dbn.data.readers.images:Images",
+    "counts": "dbn.data.readers.counts:Counts",
+    "documents": "dbn.data.readers.documents:Documents",
     "ratings": "dbn.data.readers.ratings:Ratings",
 }

@@ -1,6 +1,7 @@
 """What a reader is."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
@@ -9,20 +10,9 @@ import numpy as np
 
 from dbn.data.raw import RawData, Stacked
 from dbn.errors import DBNError
-from dbn.settings import DataSettings
+from dbn.settings import TABLE_KEYS, DataSettings
 
 LabelKind = Literal["classes", "amounts", "unknown"]
-_OF_TABLES = (
-    "drop",
-    "categorical",
-    "group",
-    "time",
-    "sheet",
-    "encoding",
-    "decimal",
-    "date_order",
-    "steps",
-)
 
 
 class Source(DataSettings):
@@ -46,14 +36,18 @@ class Reader(ABC):
 
     def read_parts(self, paths: list[Path], source: Source) -> tuple[RawData, list[int]]:
         """Several paths end to end, and how many rows each gave."""
-        for key in _OF_TABLES:
-            if getattr(source, key) != Source.model_fields[key].default:
-                raise DBNError(f"data.{key} is for a table, which {paths[0]} is not. Remove it.")
+        refuse_keys(source, TABLE_KEYS, f"is for a table, which {paths[0]} is not")
         return joined([self.read(path, source) for path in paths], paths)
 
     def read_new(self, path: Path, encoder: Any, as_written: bool = False) -> RawData:
         """Rows for a trained model. `as_written` asks that nothing be converted."""
         return self.read(path, Source(source=str(path)))
+
+
+def refuse_keys(settings: DataSettings, keys: Iterable[str], reason: str) -> None:
+    for key in keys:
+        if getattr(settings, key) != DataSettings.model_fields[key].default:
+            raise DBNError(f"data.{key} {reason}. Remove it.")
 
 
 def joined(pieces: list[RawData], paths: list[Path]) -> tuple[RawData, list[int]]:
@@ -65,11 +59,22 @@ def joined(pieces: list[RawData], paths: list[Path]) -> tuple[RawData, list[int]
             raise DBNError(
                 f"{path} has rows of shape {shape}, {paths[0]} of {shapes[0]}. Make them match."
             )
+    first, features = pieces[0], [piece.features for piece in pieces]
     whole = replace(
-        pieces[0],
-        features=Stacked([piece.features for piece in pieces]),
+        first,
+        features=_stacked(features),
+        groups=None if first.groups is None else np.concatenate([x.groups for x in pieces]),
+        names={key: [x for piece in pieces for x in piece.names[key]] for key in first.names},
         labels=np.concatenate([piece.labels for piece in pieces]),
         parts=np.concatenate([piece.parts for piece in pieces]),
         notes=[note for piece in pieces for note in piece.notes],
     )
     return whole, [len(piece.labels) for piece in pieces]
+
+
+def _stacked(arrays: list[Any]) -> Any:
+    if not hasattr(arrays[0], "toarray"):
+        return Stacked(arrays)
+    from scipy.sparse import vstack  # slow to import
+
+    return vstack(arrays, format="csr")

@@ -15,10 +15,11 @@ _TIMEOUT_SECONDS = 60
 
 
 class Origin(NamedTuple):
-    """Where a set's gzipped files are published, and the MD5 sum of each."""
+    """Where a set's gzipped files are published, and the MD5 or SHA-256 sum of each."""
 
     mirrors: list[str]
     resources: list[tuple[str, str]]
+    address: str = ""  # of a single file, where that does not end in its name
 
 
 def download(name: str, official: Origin, mirror: str | None, checksums: dict[str, str]) -> Path:
@@ -36,6 +37,7 @@ def download(name: str, official: Origin, mirror: str | None, checksums: dict[st
             if (unpacked := folder / file.removesuffix(".gz")).exists():
                 continue
             urls = [address + file for address in ([mirror] if mirror else official.mirrors)]
+            urls = urls or [official.address]
             try:
                 content = _fetch(urls, checksum)
             except DBNError as error:
@@ -58,11 +60,12 @@ def _fetch(urls: list[str], checksum: str) -> bytes:
             request = Request(url, headers={"User-Agent": USER_AGENT})
             with urlopen(request, timeout=_TIMEOUT_SECONDS) as response:
                 packed = response.read()
-            if (found := hashlib.md5(packed, usedforsecurity=False).hexdigest()) == checksum:
+            kind = "MD5" if len(checksum) == 32 else "SHA256"
+            if (found := hashlib.new(kind, packed, usedforsecurity=False).hexdigest()) == checksum:
                 return gzip.decompress(packed)
             faults.append(
-                f"The checksum of {url} is wrong: its MD5 is {found}, not {checksum}. Check the "
-                "card's mirror and checksums."
+                f"The checksum of {url} is wrong: its {kind} is {found}, not {checksum}. Check "
+                "the card's mirror and checksums."
             )
         except IncompleteRead:
             faults.append(f"The download of {url} was cut short. Run again.")

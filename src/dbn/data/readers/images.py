@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from dbn.data.raw import ARRAYS, UNLABELLED, UNLABELLED_NAMES, RawData
+from dbn.data.raw import ARRAYS, RawData, class_of
 from dbn.data.readers.base import Reader, Source
 from dbn.data.readers.pixels import (
     EIGHT_BIT,
@@ -137,13 +137,11 @@ def _require_depth(files: list[Header], depth: str, whose: str) -> None:
 
 def _read_images(source: Path, files: list[Header], shape: tuple[int, ...], depth: str) -> RawData:
     names = [file.path.relative_to(source if source.is_dir() else source.parent) for file in files]
-    classes = [name.parts[0] if len(name.parts) > 1 else UNLABELLED for name in names]
-    labels = [UNLABELLED if label.lower() in UNLABELLED_NAMES else label for label in classes]
     pixels = eight_bit_pixels if depth == EIGHT_BIT else deep_pixels
     stacks = [file.path for file in files if file.has_more_pages]
     return RawData.of(
         _on_disk((pixels(file.path, shape) for file in files), len(files)),
-        labels,
+        list(map(class_of, names)),
         labels_are_classes=True,
         names={"file": [name.as_posix() for name in names]},
         image_depth=depth,

@@ -25,13 +25,15 @@ def read_source(source: Source) -> RawData:
     notes: list[str] = []
     with reading(path := Path(source.source)):
         names, paths = zip(*_find_parts(path, notes), strict=True)
-        readers = _readers(*READERS) if source.format == "auto" else _readers(source.format)
-        found = (r for r in readers if source.format != "auto" or r.recognises(paths[0]))
+        has_texts = source.text is not None and source.format == "auto"
+        named = "documents" if has_texts else source.format
+        readers = _readers(*READERS) if named == "auto" else _readers(named)
+        found = (r for r in readers if named != "auto" or r.recognises(paths[0]))
         if (reader := next(found, None)) is None:
             raise DBNError(
                 f"data.source: {paths[0]} is of no known kind. Give a CSV, TSV, .xlsx, Parquet, "
-                ".npy or .npz file, a folder of images or IDX files, or a folder with train and "
-                "test parts; or say what it is with data.format."
+                "JSON Lines, LIBSVM, .npy or .npz file, a folder of images, texts or IDX files, or "
+                "a folder with train and test parts; or say what it is with data.format."
             )
         raw, sizes = reader.read_parts(list(paths), source)
     raw.parts = np.maximum(raw.parts, np.int8(np.repeat([_PARTS.get(n, 0) for n in names], sizes)))
@@ -87,6 +89,7 @@ def _find_parts(path: Path, notes: list[str]) -> list[tuple[str, Path]]:
     children = [
         child
         for child in sorted(path.iterdir())
+        if not (child.is_file() and child.name.startswith("vocab"))
         if not child.name.startswith(".") and not child.name.endswith((".labels.npy", ".dvc"))
     ]
     found = [

@@ -162,7 +162,9 @@ def _read_tables(paths: list[Path], settings: Source) -> tuple[RawData, list[int
         notes.append(f"Dropped, as asked: {', '.join(sorted(dropped))}.")
     raw = RawData.of(
         schema.typed(table[features], categorical, notes, settings.date_order, decimal),
-        None if target is None else _labels(table[target], target in categorical, settings, notes),
+        None
+        if target is None
+        else labels_in(table[target], target in categorical, settings, notes),
         groups=None if group is None else cells.as_ids(table[group], notes).to_numpy(object),
         times=None if time is None else _times(table[time], settings),
         target_name=target or "label",
@@ -198,7 +200,7 @@ def _times(column: Any, settings: Source) -> Any:
     return times
 
 
-def _labels(column: Any, categorical: bool, settings: Source, notes: list[str]) -> Texts:
+def labels_in(column: Any, categorical: bool, settings: Source, notes: list[str]) -> Texts:
     text = cells.as_text(column)
     amounts = cells.holds_numbers(column) and not (categorical or text.str.match(cells.CODE).any())
     present = cells.as_levels(column)

@@ -4,7 +4,8 @@ Like a net, each gives outputs that the task turns into predictions, and can be 
 """
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -17,6 +18,7 @@ from torch import Tensor
 
 from dbn.data.encoding.encoder import Encoder
 from dbn.finetune.network import Layer, Network
+from dbn.finetune.objective import Model
 from dbn.learners.base import Fit, Fitted, Learner, Reference
 from dbn.learners.references import views
 from dbn.learners.references.trees import Trees
@@ -46,17 +48,38 @@ def constant(fit: Fit) -> Fitted:
         counts = fit.targets[:, 0].long().bincount(minlength=fit.task.outputs)
         weights = 1 if fit.task.class_weights is None else fit.task.class_weights
         bias = (counts * weights).log().clamp(min=_UNSEEN)
-    return _affine(fit, torch.zeros(len(bias), fit.inputs.shape[1]), bias, {})
+    network = _affine(torch.zeros(len(bias), fit.train.inputs.width), bias)
+    return fit.fitted(fit.task.model(network), network=network)
 
 
 def linear(
     fit: Fit, view: views.View | None = None, penalties: Sequence[float] = _PENALTIES
 ) -> Fitted:
-    """Logistic or ridge regression. The penalty is relaxed until validation gets worse."""
-    if len(fit.targets.unique()) < 2:
-        return constant(fit)
+    """On inputs that are centred, and have one scale."""
     inputs = view(fit.inputs) if view else fit.inputs
     centre, spread = inputs.mean(0), inputs.var(0, correction=0).mean().sqrt().clamp(min=1e-9)
+
+    def as_network(weight: Tensor, bias: Tensor) -> Network:
+        bias = bias - (weight := weight / spread) @ centre
+        if view and len(view.shift):
+            weight, bias = weight @ view.projection.T.float(), bias + weight @ view.shift.float()
+        return _affine(weight, bias)
+
+    return penalised(
+        fit, (inputs - centre).div_(spread).numpy(), fit.targets, penalties, as_network
+    )
+
+
+def penalised(
+    fit: Fit,
+    inputs: Any,
+    targets: Tensor,
+    penalties: Sequence[float],
+    as_network: Callable[[Tensor, Tensor], Any],
+) -> Fitted:
+    """Logistic or ridge regression. The penalty is relaxed until validation gets worse."""
+    if len(targets.unique()) < 2:
+        return constant(fit)
 
     def fitted(penalty: float) -> Fitted:
         logistic = LogisticRegression(C=1 / penalty, tol=1e-3, class_weight=class_weight(fit))
@@ -66,16 +89,23 @@ def linear(
             threadpool_limits(1),
             warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
         ):
-            estimator.fit(((inputs - centre) / spread).numpy(), fit.targets[:, 0].numpy())
-        (bias, outputs), weight = _outputs(fit), torch.zeros(fit.task.outputs, len(centre))
-        weight[outputs] = torch.tensor(estimator.coef_).float() / spread
-        bias[outputs] = torch.tensor(estimator.intercept_).float() - weight[outputs] @ centre
-        if view and len(view.shift):
-            weight, bias = weight @ view.projection.T.float(), bias + weight @ view.shift.float()
-        return _affine(fit, weight, bias, {"best_penalty": penalty})
+            estimator.fit(inputs, targets[:, 0].numpy())
+        (bias, outputs), weight = (
+            _outputs(fit, targets),
+            torch.zeros(fit.task.outputs, inputs.shape[1]),
+        )
+        weight[outputs] = torch.tensor(estimator.coef_).float()
+        bias[outputs] = torch.tensor(estimator.intercept_).float()
+        network, choices = as_network(weight, bias), {"best_penalty": penalty}
+        return fit.fitted(fit.task.model(network), choices=choices, network=network)
 
     penalties = [fit.choices["best_penalty"]] if "best_penalty" in fit.choices else penalties
     return fit.best_before_worse(map(fitted, penalties))
+
+
+def on_features(learn: Callable[[Fit], Fitted], features: Model, fit: Fit) -> Fitted:
+    fitted = learn(fit.then(features))
+    return replace(fitted, predict=lambda rows: fitted.predict(features(rows)), network=None)
 
 
 def boosting(encoder: Encoder, fit: Fit) -> Fitted:
@@ -117,7 +147,7 @@ def boosted(fit: Fit, view: views.View, settings: Mapping[str, float]) -> Fitted
     estimator.set_params(**settings, early_stopping=bool(held))
     estimator.set_params(max_iter=int(fit.choices.get("best_trees", estimator.max_iter)))
     estimator.fit(prepared(fit.inputs), fit.targets[:, 0].numpy(), **held)
-    baseline, outputs = _outputs(fit)
+    baseline, outputs = _outputs(fit, fit.targets)
 
     def model(rows: Tensor) -> Tensor:
         """The stored trees' answers, by scikit-learn's faster code."""
@@ -134,18 +164,17 @@ def class_weight(fit: Fit) -> str | None:
     return None if fit.task.class_weights is None else "balanced"
 
 
-def _outputs(fit: Fit) -> tuple[Tensor, list[int]]:
+def _outputs(fit: Fit, targets: Tensor) -> tuple[Tensor, list[int]]:
     """The outputs that a scikit-learn estimator has no score for, and where its scores go."""
     if not fit.task.has_classes:
         return torch.zeros(1), [0]
     classes, outputs = (
-        fit.targets.unique().long().tolist(),
+        targets.unique().long().tolist(),
         torch.full((fit.task.outputs,), _UNSEEN),
     )
     outputs[classes] = 0
     return outputs, classes[1:] if len(classes) == 2 else classes
 
 
-def _affine(fit: Fit, weight: Tensor, bias: Tensor, choices: dict[str, float]) -> Fitted:
-    network = Network([], [Layer(DENSE.module(weight, bias), None)]).requires_grad_(False)
-    return fit.fitted(fit.task.model(network), choices=choices, network=network)
+def _affine(weight: Tensor, bias: Tensor) -> Network:
+    return Network([], [Layer(DENSE.module(weight, bias), None)]).requires_grad_(False)

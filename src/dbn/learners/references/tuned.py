@@ -9,7 +9,6 @@ from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from torch import Tensor
 
 from dbn.data.encoding.encoder import Encoder
-from dbn.finetune.objective import Model
 from dbn.learners.base import Fit, Fitted, Learner, Reference
 from dbn.learners.references import supervised, views
 from dbn.stack.model import Stack
@@ -27,7 +26,7 @@ def rivals(names: Iterable[str], encoder: Encoder, stack: Stack) -> dict[str, Le
         "tuned_linear": partial(tuned_linear, encoder),
         "tuned_boosting": partial(tuned_boosting, encoder),
         "forest": partial(forest, encoder),
-        "frozen_linear": partial(_on_features, supervised.linear, stack.up),
+        "frozen_linear": partial(supervised.on_features, supervised.linear, stack.up),
         "frozen_boosting": partial(frozen_boosting, encoder, stack),
     }
     return {name: Reference(fits[name], name * name.startswith("tuned")) for name in names}
@@ -91,12 +90,9 @@ def frozen_boosting(encoder: Encoder, stack: Stack, fit: Fit) -> Fitted:
     def boosted(own: Fit) -> Fitted:
         return supervised.boosted(own, views.unchanged(own.inputs.shape[1]), {})
 
-    return _on_features(boosted, lambda rows: torch.cat([view(rows), stack.up(rows)], 1), fit)
-
-
-def _on_features(learn: Callable[[Fit], Fitted], features: Model, fit: Fit) -> Fitted:
-    fitted = learn(fit.then(features))
-    return replace(fitted, predict=lambda rows: fitted.predict(features(rows)), network=None)
+    return supervised.on_features(
+        boosted, lambda rows: torch.cat([view(rows), stack.up(rows)], 1), fit
+    )
 
 
 def _noting(fitted: Fitted, **choices: float) -> Fitted:

@@ -29,6 +29,7 @@ class Units(nn.Module, ABC):
     exact = True  # the sampler matches the energy, so likelihoods are defined
     bounded = True
     binary = False  # the units are independent bits
+    counts = False  # a row counts any number of draws, as of words
     rectifies = False  # random weights into them take He's scale, not Glorot's
     linear = False  # a net of ReLUs keeps them
     onnx: str | None = None  # the operator that gives the mean
