@@ -92,3 +92,29 @@ def cifar_batch(rows, seed=0):
     records = np.random.default_rng(seed).integers(256, size=(rows, 3073), dtype=np.uint8)
     records[:, 0] = np.arange(rows) % 2 * 9
     return records.tobytes()
+
+
+SUBJECTS = {
+    "food": "bread butter cheese oven pepper recipe salt soup",
+    "space": "comet galaxy launch moon orbit planet rocket star",
+    "sport": "coach goal league match player referee score team",
+}
+
+
+def posts(rows=120, seed=0):
+    """Each mostly has the words of its subject, with commas, quotes and line breaks."""
+    random, subjects = np.random.default_rng(seed), np.resize(list(SUBJECTS), rows)
+    everything = " ".join(SUBJECTS.values()).split()
+
+    def body(subject):
+        own = random.choice(SUBJECTS[subject].split(), random.integers(6, 30))
+        return f'The {" ".join(own)}, the "{random.choice(everything)}".\nThe end'
+
+    return pd.DataFrame({"body": map(body, subjects), "subject": subjects})
+
+
+def save_posts(folder, table=None):
+    for number, (body, subject) in enumerate((posts() if table is None else table).to_numpy()):
+        (folder / subject).mkdir(parents=True, exist_ok=True)
+        (folder / subject / f"{number}.txt").write_text(body)
+    return folder

@@ -12,7 +12,17 @@ import onnxruntime
 import pytest
 import torch
 from PIL import Image
-from samples import REPOSITORY, cifar_batch, customers, final_of, idx_bytes, prepared, run_arm
+from samples import (
+    REPOSITORY,
+    cifar_batch,
+    customers,
+    final_of,
+    idx_bytes,
+    prepared,
+    run_arm,
+    save_posts,
+)
+from sklearn.datasets import dump_svmlight_file
 from test_recommend import RATINGS
 
 from dbn.compute.noise import Noise
@@ -39,6 +49,8 @@ def source_for(reader, folder):
     np.save(folder / "arrays.npy", INK)
     (idx := folder / "train-images-idx3-ubyte").write_bytes(idx_bytes(INK))
     (folder / "train-labels-idx1-ubyte").write_bytes(idx_bytes(np.arange(60) % 2))
+    dump_svmlight_file(INK[:, 0] / 255, np.arange(60) % 2, str(folder / "counts.libsvm"))
+    (folder / "vocabulary.txt").write_text("a\nb\nc\nd\n")
     (cifar := folder / "data_batch_1.bin").write_bytes(cifar_batch(60))
     (images := folder / "images").mkdir()
     for number, image in enumerate(INK):
@@ -50,6 +62,8 @@ def source_for(reader, folder):
         "arrays": (folder / "arrays.npy", {}),
         "table": (folder / "table.csv", {"target": "outcome"}),
         "images": (images, {}),
+        "counts": (folder / "counts.libsvm", {}),
+        "documents": (save_posts(folder / "posts"), {}),
         "ratings": (folder / "ratings.csv", OF_RATINGS),
     }[reader]
 
@@ -61,6 +75,7 @@ def test_a_reader_gives_a_model_the_rows_that_it_gave_training(reader, tmp_path)
     encoder, trained = dataset.info.encoder, dataset.rows
     if not encoder.one_row_each:  # all of a user's likes: those shown at the test, and the rest
         trained = (trained + (dataset.targets > 0)).toarray()[dataset.info.test]
+    trained = trained.toarray() if hasattr(trained, "toarray") else trained
     new = np.concatenate(list(map(encoder.encode, chunks(read_inputs(path, encoder).features))))
     assert sorted(map(bytes, new)) == sorted(map(bytes, trained.astype(np.float32)))
     assert prepared(path, format=reader, **settings).info.notes == dataset.info.notes
@@ -68,7 +83,7 @@ def test_a_reader_gives_a_model_the_rows_that_it_gave_training(reader, tmp_path)
 
 @pytest.mark.parametrize("name", TASKS)
 def test_a_task_goes_from_a_source_to_a_stored_and_exported_answer(name, tmp_path):
-    reader = "ratings" if name == "recommend" else "table"
+    reader = {"recommend": "ratings", "topics": "documents"}.get(name, "table")
     path, settings = source_for(reader, tmp_path)
     settings |= {"target": "spend"} if name == "regress" else {}
     dataset = prepared(

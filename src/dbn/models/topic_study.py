@@ -96,7 +96,8 @@ def _classes(problem: Problem[Any], rows: Rows) -> NDArray[np.intp]:
 
 
 def _retrieval(queries: Any, codes: Any, asked: Any, offered: Any) -> Retrieval:
-    hits = offered[topics.nearest(queries, codes, _RETRIEVED)[1]] == asked[:, None]
+    first = topics.nearest(queries, codes, _RETRIEVED)[1]
+    hits = offered[first] == asked[:, None]
     some, curves = np.random.default_rng(0).permutation(len(asked))[:_QUERIES_FOR_CURVES], []
     rankings = topics.nearest(queries[some], codes, len(offered))[1]
     for wanted, ranking in zip(asked[some], rankings, strict=True):

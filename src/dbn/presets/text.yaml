@@ -4,9 +4,9 @@ rbm: {epochs: 30, algorithm: pcd}
 layers:
   rbm1: {hidden: 50, input: data}
 top: rbm1
-finetune: {epochs: 20, seeds: 3}
+finetune: {epochs: 30, seeds: 5, input_dropout: 0.5, keep: last}
 arms:
-  pretrained: {learning_rate: [0.01, 0.03], dropout: 0.1}
-  random: {learning_rate: [0.003, 0.01], dropout: 0.1}
-  random_relu: {learning_rate: [0.001, 0.003], dropout: 0.1}
+  pretrained: {learning_rate: 0.03, pretrained_rate: 0.1, dropout: 0.1}
+  random: {learning_rate: 0.01, zero_head: true, dropout: 0.1}
+  random_relu: {learning_rate: 0.002, zero_head: true, dropout: 0.1}
 generate: {ais_steps: 1000}

@@ -23,7 +23,7 @@ from dbn.learners.references.tfidf import TfidfLinear
 
 MOST_TOPICS = 100
 _LDA_DOCUMENTS_SEEN = 150_000  # over all its passes
-_PENALTIES = (1.0, 0.3, 0.1, 0.03, 0.01, 0.001)
+_PENALTIES = (0.003, 0.01, 0.03, 0.1, 0.3)
 
 
 @dataclass(frozen=True)
@@ -64,13 +64,15 @@ def supervised_references(pool: Rows) -> dict[str, Learner]:
     def on_tfidf(fit: Fit) -> Fitted:
         weighing = TfidfTransformer(sublinear_tf=True).fit(counts_of(pool))
         idf = torch.tensor(weighing.idf_).float()
+        scale = len(idf) ** 0.5  # on inputs as small as these, the solver would stop too soon
 
         def as_network(weight: Tensor, bias: Tensor) -> Any:
-            return TfidfLinear(len(idf), len(bias)).holding(idf, weight, bias)
+            return TfidfLinear(len(idf), len(bias)).holding(idf, scale * weight, bias)
 
-        inputs = weighing.transform(counts_of(fit.train.inputs))
+        inputs = scale * weighing.transform(counts_of(fit.train.inputs))
         targets = fit.train.targets.spread(MOST_DOCUMENTS).take()
-        return supervised.penalised(fit, inputs, targets, _PENALTIES, as_network)
+        penalties = [penalty * scale**2 for penalty in _PENALTIES]
+        return supervised.penalised(fit, inputs, targets, penalties, as_network)
 
     def on_lsa(fit: Fit) -> Fitted:
         return supervised.on_features(
