@@ -257,3 +257,30 @@ def test_wake_and_sleep_each_climb_their_own_log_probability(monkeypatch):
         if not name.startswith("top"):
             step = 0 if old[name].grad is None else 0.1 * old[name].grad
             torch.testing.assert_close(tensor, old[name] + step)
+
+
+def test_an_up_down_update_follows_the_exact_gradient_of_the_bound():
+    """For the weights that generate: the directed layer's and the labelled top RBM's."""
+    stack = Stack((random_rbm(3, 3), random_rbm(3, 2, seed=1)))
+    dbn, label = LabelledDBN.from_stack(stack, torch.tensor([0.5, 0.5])), torch.ones(1)
+    dbn.top.weight[:, -2:] = Noise(2).normal((2, 2))
+    old = {name: tensor.clone().requires_grad_() for name, tensor in dbn.tensors().items()}
+    row, hidden = torch.tensor([[1.0, 0, 1]]), states(3)
+
+    def top_scores(visible):
+        field = visible @ old["top.0.weight"].T + old["top.0.hidden_bias"]
+        return visible @ old["top.0.visible_bias"] + torch.nn.functional.softplus(field).sum(1)
+
+    by_label = torch.stack([top_scores(dbn.joined(hidden, torch.full((8,), y))) for y in (0, 1)])
+    down = Bernoulli(logits=hidden @ old["down.0.weight"] + old["down.0.visible_bias"])
+    posterior = Bernoulli(dbn.recognition.up(row)).log_prob(hidden).sum(1).exp()
+    (posterior @ (down.log_prob(row).sum(1) + by_label[1] - by_label.logsumexp((0, 1)))).backward()
+
+    plain = RBMSettings(momentum=0.0, weight_decay=0.0, centre=False, sparsity_target=None)
+    examples = Rows.of(row.numpy()), Rows.of(label[None].numpy())
+    settings = UpDownSettings(learning_rate=0.5, directed_rate=1.0, k=30)
+    tuning = UpDown(dbn, top_trainer(dbn, *examples, plain, 0, CPU), *examples, settings)
+    tuning.update(row.repeat(50_000, 1), label.repeat(50_000), 0.5, Noise(0))
+    for name in (name for name in old if old[name].grad is not None):
+        step = (0.5 if name.startswith("top") else 1.0) * old[name].grad
+        torch.testing.assert_close(dbn.tensors()[name], old[name] + step, atol=0.01, rtol=0)

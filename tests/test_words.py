@@ -15,7 +15,7 @@ from dbn.compute.rows import Rows
 from dbn.models import perplexities, topics
 from dbn.rbm import lengths
 from dbn.rbm.units.replicated import documents
-from dbn.rbm.words import WordChains, WordRule, WordTrainer
+from dbn.rbm.words import PeakSeekers, WordChains, WordRule, WordTrainer
 from dbn.settings import GenerateSettings, RBMSettings
 
 
@@ -63,6 +63,19 @@ def test_one_annealing_run_gives_every_length_and_the_reverse_agrees():
     reverse = lengths.reverse_ais(rbm, texts, wanted, 30, noise) - truth[3]
     assert float(reverse.neg().exp().mean()) == pytest.approx(1, abs=0.05)
     assert reverse.mean() > 0
+
+
+def test_a_narrow_peak_is_counted_and_is_trained_away():
+    rbm, wanted = word_rbm(30, 12, 0.05), torch.tensor([5.0, 300])
+    rbm.weight[:, 0], rbm.weight[:, 1:] = 2.0, rbm.weight[:, 1:] - 0.1
+    rbm.visible_bias[0] = -19  # only with nearly all units on does this word count
+    found = lengths.ais(rbm, wanted, 5, 200, Noise(0))
+    torch.testing.assert_close(found, lengths.exact(rbm, wanted), atol=0.5, rtol=0)
+
+    seekers, batch = PeakSeekers(rbm, torch.full((20,), 300.0)), torch.zeros(1, 30)
+    seekers.field.fill_(-50)
+    fantasies = [seekers.draw(rbm, batch, 1, Noise(n))[0] for n in range(5)][-1]
+    assert fantasies[1:21, 0].sum() == 0 and (fantasies[21:, 0] > 1000).any()
 
 
 def test_drawn_documents_have_their_lengths_and_the_multinomials_spread():

@@ -52,8 +52,8 @@ def assess(
     figures = [run.metrics[f"{last}_perplexity_by_documents"] for run in runs[1:]]
     if figures and max(figures) > (1 + _DISAGREEMENT) * min(figures):
         summary.warnings.append(
-            "AIS and reverse AIS disagree on the perplexity, so read the two figures as a rough "
-            "range. Raise generate.ais_steps to narrow it."
+            "AIS and reverse AIS disagree on the perplexity, so trust the higher figure. Set "
+            "`algorithm: pcd` for the first layer, or raise its epochs or generate.ais_steps."
         )
     return summary
 

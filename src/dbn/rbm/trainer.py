@@ -83,7 +83,8 @@ class RBMTrainer(Trainer):
     @torch.inference_mode()  # spares each of many small operations autograd's bookkeeping
     def run_epoch(self, epoch: int) -> EpochRecord:
         rows, size = len(self.rows), self.batch_size
-        noise, k = self.noise(self.seed, epoch), self._gibbs_steps(epoch)
+        noise = self.noise(self.seed, epoch)
+        k = schedule.gibbs_steps(self.settings.k, self.settings.final_k, epoch, self.epochs)
         updates = math.ceil(rows / size)
         batches = self.rows.batches(self.order(self.seed, epoch, rows), size, self.compute.ranks)
         for number, batch in enumerate(batches):
@@ -113,7 +114,3 @@ class RBMTrainer(Trainer):
         largest = torch.stack([tensor.abs().max() for tensor in self.rbm.tensors().values()]).max()
         if not largest < _LARGEST_PARAMETER:
             raise DivergenceError(self.name, epoch + 1, self.rate)
-
-    def _gibbs_steps(self, epoch: int) -> int:
-        first, last = self.settings.k, self.settings.final_k or self.settings.k
-        return round(first + (last - first) * epoch / max(1, self.epochs - 1))

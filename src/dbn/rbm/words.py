@@ -12,6 +12,7 @@ from torch import Tensor
 from dbn.compute.devices import Compute
 from dbn.compute.noise import Noise
 from dbn.rbm import health
+from dbn.rbm.lengths import anywhere, score, uphill
 from dbn.rbm.model import RBM
 from dbn.rbm.negative import NegativePhase
 from dbn.rbm.trainer import RBMTrainer
@@ -40,11 +41,34 @@ class WordChains(NegativePhase):
             chances = rbm.visible_mean(rbm.hidden.sample(field, noise))
             fantasy = documents(chances, lengths.clamp(max=_LONGEST_CHAIN), noise)
             field = rbm.hidden_field(fantasy)
-        self.field = field[: len(self.field)]
+        self.field.copy_(field[: len(self.field)])
         return torch.cat([batch, fantasy]), torch.cat([given, field])
 
+
+class PeakSeekers(WordChains):
+    """Persistent chains, and beside them some that climb g(h) from random states.
+
+    Chains stay near the documents, so elsewhere g can grow peaks that take all the weight at great
+    lengths. A climber that gets higher than every chain joins them, and so is pushed down.
+    """
+
+    def __init__(self, rbm: RBM, lengths: Tensor) -> None:
+        super().__init__(rbm, lengths)
+        self.both = self.field.repeat(2, 1)
+        self.field, self.climbers = self.both.chunk(2)
+
+    def draw(self, rbm: RBM, batch: Tensor, k: int, noise: Noise) -> tuple[Tensor, Tensor]:
+        visible, field = super().draw(rbm, batch, k, noise)
+        highest = score(rbm, (self.field > 0).float()).max()
+        logits = rbm.visible_field(self.climbers)
+        words, is_higher = logits.softmax(1), logits.logsumexp(1) > highest
+        found, moved = _LONGEST_CHAIN * words[is_higher], uphill(rbm, self.climbers, words)
+        is_stuck = (moved == self.climbers).all(1) & ~is_higher
+        self.climbers.copy_(anywhere(rbm, len(moved), noise).where(is_stuck[:, None], moved))
+        return torch.cat([visible, found]), torch.cat([field, rbm.hidden_field(found)])
+
     def state(self) -> dict[str, Tensor]:
-        return {} if self.lengths is None else {CHAINS: self.field}
+        return {CHAINS: self.both}
 
 
 class WordRule:
@@ -90,7 +114,8 @@ class WordTrainer(RBMTrainer):
     def parts(self, chains: int, sample: Tensor) -> tuple[NegativePhase, Any]:
         evenly = ((torch.arange(chains) + 0.5) / chains).to(sample)
         lengths = sample.sum(1).quantile(evenly, interpolation="nearest")
-        negative = WordChains(self.rbm, None if self.settings.algorithm == "cd" else lengths)
+        is_cd = self.settings.algorithm == "cd"
+        negative = WordChains(self.rbm, None) if is_cd else PeakSeekers(self.rbm, lengths)
         return negative, WordRule(self.rbm, self.settings, self.compute)
 
     def measure(self, train: Tensor, validation: Tensor | None) -> EpochRecord:

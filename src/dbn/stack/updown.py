@@ -78,11 +78,14 @@ class UpDown(Trainer):
         return noise.drop_out(rows, self.settings.input_dropout)
 
     def update(self, rows: Tensor, labels: Tensor, rate: float, noise: Noise) -> None:
-        dbn = self.dbn
+        """The top RBM's momentum multiplies its `rate`. The directed layers have none."""
+        dbn, settings = self.dbn, self.settings
+        k = schedule.gibbs_steps(settings.k, settings.final_k, len(self.history), self.epochs)
         downward = Stack(tuple(rbm.transposed() for rbm in reversed(dbn.generative.layers)))
         wake = _pass_through(dbn.recognition, rows, noise)
-        fantasy = self.top.update(dbn.joined(wake[-1], labels), rate, self.settings.k, noise)
+        fantasy = self.top.update(dbn.joined(wake[-1], labels), rate, k, noise)
         sleep = _pass_through(downward, fantasy[:, : -dbn.classes], noise)
+        rate *= (settings.directed_rate or settings.learning_rate) / settings.learning_rate
         # Each direction learns to predict the states that the other one produced.
         _delta_rule(downward, wake[::-1], rate)
         _delta_rule(dbn.recognition, sleep[::-1], rate)

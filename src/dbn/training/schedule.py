@@ -34,3 +34,7 @@ def rate_factor(schedule: Schedule, step: int, steps: int) -> float:
 
 def _half_cosine(progress: float) -> float:
     return (1 + math.cos(math.pi * progress)) / 2
+
+
+def gibbs_steps(first: int, last: int | None, epoch: int, epochs: int) -> int:
+    return round(first + ((last or first) - first) * epoch / max(1, epochs - 1))
