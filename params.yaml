@@ -3,9 +3,9 @@ seed: 0                        # weights, batches and noise; never the split
 repeats: 1                     # of the whole comparison, each with its own stack
 
 data:
-  source: data/mnist-5k.yaml   # another card in data/, or your own table, arrays or images
+  source: data/mnist-5k.yaml   # another card in data/, or your own table, images or texts
   target: null                 # a table's label column, by name or position (-1 is the last)
-  task: auto                   # classify | regress | reconstruct | recommend
+  task: auto                   # classify | regress | reconstruct | recommend | topics
   labels: all                  # or how many labels a run may see, validation included
 
 rbm:                           # for every layer

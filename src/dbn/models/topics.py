@@ -12,7 +12,7 @@ from dbn.rbm.model import RBM
 
 TOP_WORDS = 20
 _TYPICAL_SHARE, _FEWEST_TYPICAL = 0.015, 20
-_LENGTH_DISCOUNT = 0.75  # at 1 the shortest documents would be the most typical, at 0 the longest
+_LENGTH_BONUS = 0.25  # a few words can point anywhere
 _CELLS = 20_000_000
 
 
@@ -27,8 +27,9 @@ def codes(rbm: RBM, counts: Any) -> NDArray[np.float32]:
 
 
 def typical(codes: Any, counts: Any, number: int) -> NDArray[np.intp]:
-    """(topics, number): the documents that show each topic most strongly, first."""
-    evidence = codes * _lengths(counts) ** (1 - _LENGTH_DISCOUNT)
+    """(topics, number): the documents whose codes point most nearly along each topic, first."""
+    directions = normalize((codes - codes.mean(0)) / codes.std(0).clip(min=1e-9))
+    evidence = directions * _lengths(counts) ** _LENGTH_BONUS
     return np.argsort(-evidence.T, kind="stable")[:, :number]
 
 
