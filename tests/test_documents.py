@@ -146,7 +146,8 @@ def test_a_folder_of_posts_gives_topics_neighbours_and_answers(tmp_path):
     (tmp_path / "new.txt").write_text("A comet in orbit round the Moon")
     pd.DataFrame({"id": [7, 8], "text": ["bread and butter", ""]}).to_csv(tmp_path / "new.csv")
     output = project.run(
-        "dbn topics --words 3 --documents 1 > topics.txt; dbn similar new.txt --count 45 > near.txt;"
+        "dbn topics --words 3 --documents 1 > topics.txt;"
+        "dbn similar new.txt --count 45 > near.txt;"
         "dbn predict new.csv --keep id --out p.csv; ! dbn sample"
     )
     assert "1 document(s) are empty" in output and "does not draw" in output

@@ -12,6 +12,7 @@ from dbn.rbm.model import RBM
 
 TOP_WORDS = 20
 _TYPICAL_SHARE, _FEWEST_TYPICAL = 0.015, 20
+_CANDIDATES, _ROUNDS = 3, 3
 _LENGTH_BONUS = 0.25  # a few words can point anywhere
 _CELLS = 20_000_000
 
@@ -27,10 +28,20 @@ def codes(rbm: RBM, counts: Any) -> NDArray[np.float32]:
 
 
 def typical(codes: Any, counts: Any, number: int) -> NDArray[np.intp]:
-    """(topics, number): the documents whose codes point most nearly along each topic, first."""
+    """(topics, number): of the documents that point along each unit, the main cluster, best first.
+
+    A unit often serves several subjects, whose words would be mixed otherwise.
+    """
     directions = normalize((codes - codes.mean(0)) / codes.std(0).clip(min=1e-9))
     evidence = directions * _lengths(counts) ** _LENGTH_BONUS
-    return np.argsort(-evidence.T, kind="stable")[:, :number]
+    clusters, size = [], max(number, _cluster_size(len(codes)))
+    for candidates in np.argsort(-evidence.T, kind="stable")[:, : _CANDIDATES * size]:
+        members = candidates
+        for _ in range(_ROUNDS):
+            closeness = directions[candidates] @ directions[members[:size]].mean(0)
+            members = candidates[np.argsort(-closeness, kind="stable")]
+        clusters.append(members[:number])
+    return np.array(clusters)
 
 
 def telling_words(codes: Any, counts: Any) -> NDArray[np.intp]:
@@ -38,8 +49,7 @@ def telling_words(codes: Any, counts: Any) -> NDArray[np.intp]:
 
     A unit's largest weights would not do: units multiply, so a weight also corrects other units.
     """
-    present, rows = csr_array(counts > 0, dtype=np.float32), counts.shape[0]
-    number = max(round(_TYPICAL_SHARE * rows), min(_FEWEST_TYPICAL, rows // 4 + 1))
+    present, number = csr_array(counts > 0, dtype=np.float32), _cluster_size(len(codes))
     shares = np.stack([present[own].mean(0) for own in typical(codes, counts, number)])
     return top_words(shares * np.log((shares + 1e-9) / (present.mean(0) + 1e-9)))
 
@@ -72,6 +82,10 @@ def nearest(queries: Any, codes: Any, count: int) -> tuple[NDArray[Any], NDArray
         found.append(cosines.topk(min(count, codes.shape[1])))
     cosines, places = (torch.cat(part).numpy() for part in zip(*found, strict=True))
     return cosines, places
+
+
+def _cluster_size(documents: int) -> int:
+    return max(round(_TYPICAL_SHARE * documents), min(_FEWEST_TYPICAL, documents // 4 + 1))
 
 
 def _lengths(counts: Any) -> NDArray[np.float32]:

@@ -1,6 +1,6 @@
 # Preset `text`: 50 topics of replicated softmax. Point data.source at your own documents.
 data: {source: data/20newsgroups.yaml}
-rbm: {epochs: 30, algorithm: pcd}
+rbm: {epochs: 20, algorithm: pcd, weight_decay: 0.15}
 layers:
   rbm1: {hidden: 50, input: data}
 top: rbm1
