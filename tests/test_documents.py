@@ -39,7 +39,10 @@ def test_a_folder_a_table_json_lines_and_counts_give_the_same_rows(tmp_path):
     expected = content(folder := prepared(save_posts(tmp_path / "posts")))
     assert "the" not in expected[0] and "comet" in expected[0]
     for name in ("a.csv", "a.parquet", "a.jsonl.gz"):
-        assert content(prepared(tmp_path / name, text="body", target="subject")) == expected
+        assert (
+            content(table := prepared(tmp_path / name, text="body", target="subject")) == expected
+        )
+        assert len(read_inputs(tmp_path / "posts/food/0.txt", table.info.encoder).labels) == 1
     (tmp_path / "vocabulary.txt").write_text("\r\n".join(expected[0]), encoding="utf-8-sig")
     for first in (0, 1):
         path = tmp_path / "a.libsvm"

@@ -188,6 +188,7 @@ class TextSource(BaseModel):
     separator: str = "auto"
     encoding: str = "utf-8"
     sheet: str | int | None = None
+    txt_is_table: bool = False  # otherwise such a file is one document
     first_index: int | None = None
 
 

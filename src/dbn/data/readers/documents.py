@@ -46,11 +46,15 @@ class Documents(Reader):
                 f"data.source: {paths[0]} is of no known kind, or one document. Give a folder of "
                 "them, or say what it is with data.format."
             )
-        return joined([self.read(path, source) for path in paths], paths)
+        pieces = [self.read(path, source) for path in paths]
+        for piece, path in zip(pieces, paths, strict=True) if paths[1:] else ():
+            rows = (f"row {number + 1}" for number in range(len(piece.labels)))
+            piece.names = {"file": [f"{path.name}/{x}" for x in piece.names.get("file", rows)]}
+        return joined(pieces, paths)
 
     def read_new(self, path: Path, encoder: Any, as_written: bool = False) -> RawData:
         origin = encoder.origin
-        if not _is_table(path) or (_is_text(path) and origin.column is None):
+        if not _is_table(path) or (_is_text(path) and not origin.txt_is_table):
             return _read_files(path, origin.encoding)
         column = origin.column or "text"
         hints = Hints(
@@ -154,7 +158,7 @@ def _read_column(path: Path, source: Source) -> RawData:
         target_name=target or "label",
         labels_are_classes=is_class,
         notes=notes,
-        origin=TextSource(column=names["text"], **how),
+        origin=TextSource(column=names["text"], txt_is_table=_is_text(path), **how),
     )
 
 
