@@ -31,4 +31,5 @@ METRICS = {
     "squared_error": Metric("squared error"),
     "perplexity": Metric("perplexity"),
     "ndcg_at_10": Metric("nDCG@10", higher_is_better=True),
+    "energy": Metric("energy"),
 }

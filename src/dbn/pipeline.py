@@ -7,6 +7,7 @@ from dbn import console
 from dbn.project import graph
 from dbn.project.plan import PLANS, Plan
 from dbn.project.stage import run_stage
+from dbn.project.workflows import package_of
 from dbn.stages.plan import write_plans, write_starts
 from dbn.store import files
 
@@ -27,7 +28,7 @@ def run(stage: str) -> None:
 
 def _run(stage: str, plan_file: Path) -> None:
     if (plan := files.read_json(plan_file, Plan)).code:
-        run_stage(plan_file, f"dbn.stages.{stage}")
+        run_stage(plan_file, f"{package_of(plan.workflow)}.stages.{stage}")
     else:
         (folder := graph.output_of(plan.stage)).mkdir(parents=True, exist_ok=True)
         files.write_bytes(folder / "absent.txt", b"params.yaml has no such arm.\n")

@@ -8,8 +8,9 @@ import pandas as pd
 
 from dbn import console
 from dbn.cli import output
-from dbn.cli.models import load_belief, load_model, load_predictor
+from dbn.cli.models import find_folder, load_belief, load_model, load_predictor, locate
 from dbn.cli.output import TABLE_SUFFIXES, require_writable
+from dbn.cli.workflows import own_model
 from dbn.data.encoding.encoder import ArrayEncoder, LikesEncoder, TableEncoder
 from dbn.data.raw import RawData, chunks, is_table
 from dbn.data.readers.source import read_inputs
@@ -17,6 +18,7 @@ from dbn.data.tables import gaps
 from dbn.data.tables.decimals import with_decimal_points
 from dbn.errors import DBNError
 from dbn.pictures import rows_picture
+from dbn.project.workflows import part
 
 
 def predict(
@@ -88,6 +90,9 @@ def impute(source: Path, out: Path, model: Path, seed: int) -> None:
 def sample(
     out: Path | None, count: int, label: str | None, steps: int, model: Path, seed: int
 ) -> None:
+    if own := own_model(find_folder(model)):
+        part(own[0], "sampling:sample")(out, count, label, steps, locate(own[1]), seed)
+        return
     belief = load_belief(model)
     encoder = belief.density_encoder
     suffixes: tuple[str, ...] = (".png", ".npy") if encoder.image_shape else TABLE_SUFFIXES

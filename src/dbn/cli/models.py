@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from dbn import console
+from dbn.cli.workflows import refuse_own_model
 from dbn.errors import DBNError
 from dbn.models.belief import Belief
 from dbn.models.predictor import Predictor
@@ -13,7 +14,7 @@ from dbn.store.descriptions import DESCRIPTION, Kind
 from dbn.store.models import stored_models
 
 
-def _folder(model: Path) -> Path:
+def find_folder(model: Path) -> Path:
     """A model's folder, or the name of one of this project's."""
     if len(model.parts) > 1 or (model / DESCRIPTION).exists():
         return model
@@ -28,11 +29,16 @@ def _folder(model: Path) -> Path:
     return known[model.name]
 
 
-def load_model(model: Path) -> Predictor | Belief:
-    if stage := freshness.stage_of(model := _folder(model)):
+def locate(model: Path) -> Path:
+    if stage := freshness.stage_of(model := find_folder(model)):
         freshness.require_locked([output_of(stage)])
         if model.exists() and (reason := freshness.outdated(stage)):
             console.warn(f"{model} is out of date: {reason}")
+    return model
+
+
+def load_model(model: Path) -> Predictor | Belief:
+    refuse_own_model(model := locate(model))
     kind = files.read_json(model / DESCRIPTION, Kind).kind
     return Predictor.load(model) if kind == "predictor" else Belief.load(model)
 

@@ -4,11 +4,12 @@ from pathlib import Path
 
 from dbn import console
 from dbn.errors import DBNError
-from dbn.project import freshness, graph, plan
+from dbn.project import freshness, graph, plan, workflows
 from dbn.project.params import PARAMS, read_params
 from dbn.report import terminal
 from dbn.report.comparison import Comparison
 from dbn.store import files
+from dbn.store.models import kind_of
 from dbn.tracking.sync import Tracked, track
 from dbn.tracking.ui import serve
 
@@ -22,12 +23,16 @@ def check() -> None:
             f"{PARAMS}: data.source: {params.data.source} does not exist. Correct the path, or "
             "run `dvc pull` if DVC tracks it."
         )
+    if params.workflow:
+        workflows.part(params.workflow, "card:check")(Path(params.data.source))
     print(f"{PARAMS} is valid: {' > '.join(['data', *params.chain(params.top)])}")
 
 
 def summary() -> None:
     tracked, stale = _track()
     comparison = files.read_json(_COMPARISON, Comparison)
+    if (kind := kind_of(graph.output_of("compare") / "best")) in workflows.WORKFLOWS:
+        comparison = files.read_json(_COMPARISON, workflows.part(kind, "comparison:Comparison"))
     print("OUT OF DATE: these are the results of an earlier run.\n" * stale, end="")
     print(terminal.summary(comparison))
     print("Report:  reports/index.html\nMLflow:  dbn ui (make ui in a checkout)")

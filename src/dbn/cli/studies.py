@@ -56,7 +56,8 @@ def _budget(text: str) -> Labels:
 def tune(count: int) -> None:
     from dbn.studies.tuning import Search
 
-    params = checked_params()
+    if (params := checked_params()).workflow:
+        raise DBNError(f"`dbn tune` does not serve task: {params.workflow}. Try rates as arms.")
     if not reproduce(Path.cwd(), "--quiet", "prepare"):
         raise DBNError("The data could not be prepared. `dvc repro prepare` says why.")
     search, trials = Search(params), []

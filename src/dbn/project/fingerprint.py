@@ -13,6 +13,7 @@ from typing import Any
 import dbn
 from dbn.errors import DBNError
 from dbn.project.released import is_released
+from dbn.project.workflows import WORKFLOWS, package_of
 
 _PACKAGE = Path(dbn.__file__).parent
 _PROJECT = (Path(), Path("pipeline"))
@@ -48,12 +49,14 @@ class _Module:
         return [text for name, text in self.statements if name in words and text not in code]
 
 
-def fingerprint(stage: str, own: list[str]) -> str:
+def fingerprint(stage: str, own: list[str], workflow: str = "") -> str:
     """Of the stage's modules, its script, the user's `module:name`s, and libraries' versions."""
     parts = [version(name).partition("+")[0] for name in _LIBRARIES]
-    parts += [_read(path).code() for path in sorted(modules_used(stage))]
+    parts += [_read(path).code() for path in sorted(modules_used(stage, workflow))]
     if stage == "compare":
-        parts += [path.read_text(encoding="utf-8") for path in sorted(_PACKAGE.rglob("*.jinja"))]
+        others = {_folder(name) for name in WORKFLOWS if name != workflow}
+        templates = (x for x in sorted(_PACKAGE.rglob("*.jinja")) if x.parent not in others)
+        parts += [path.read_text(encoding="utf-8") for path in templates]
     script, usual = Path("pipeline", f"{stage}.py"), f"from dbn.pipeline import run\nrun({stage!r})"
     edited = script.exists() and not is_released(script) and _read(script).code() != usual
     for path, wanted in [*map(find_own, own), *[(script, "")] * edited]:
@@ -62,10 +65,15 @@ def fingerprint(stage: str, own: list[str]) -> str:
     return hashlib.sha256("\0".join(parts).encode()).hexdigest()[:16]
 
 
-def modules_used(stage: str) -> set[Path]:
+def modules_used(stage: str, workflow: str = "") -> set[Path]:
     parts = ["__init__.py", *(part for part, stages in _MATTERS_TO.items() if stage not in stages)]
     ignored = tuple(str(_PACKAGE / part) for part in parts)
-    return _closure(_PACKAGE / "stages" / f"{stage}.py", (_PACKAGE.parent,), ignored, "dbn")
+    work = _folder(workflow) / "stages" / f"{stage}.py"
+    return _closure(work, (_PACKAGE.parent,), ignored, "dbn")
+
+
+def _folder(workflow: str) -> Path:
+    return _PACKAGE.parent.joinpath(*package_of(workflow).split("."))
 
 
 def find_own(name: str) -> tuple[Path, str]:

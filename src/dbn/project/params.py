@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field, ValidationError
 from ruamel.yaml import YAML
@@ -14,6 +14,7 @@ from dbn import registry
 from dbn.data.readers import READERS
 from dbn.errors import DBNError, hint
 from dbn.metrics import METRICS
+from dbn.project import workflows
 from dbn.project.fingerprint import find_own
 from dbn.project.messages import explain
 from dbn.rbm.units import UNITS
@@ -74,6 +75,7 @@ class ArmParams(FinetuneSettings):
 
 
 class Params(RunSettings):
+    workflow: ClassVar[str] = ""
     repeats: Annotated[int, Field(ge=1, le=100)] = 1
     data: DataParams
     rbm: RBMSettings = RBMSettings()
@@ -206,10 +208,11 @@ def read_params(path: Path) -> Params:
     if not path.is_file():
         raise DBNError(f"There is no {path} here. Go to a project, or make one with `dbn init`.")
     content = load_yaml(path)
+    kind = workflows.part(name, "plan:Params") if (name := workflows.named_by(content)) else Params
     try:
-        _check(params := Params.model_validate(content))
+        _check(params := kind.model_validate(content))
     except ValidationError as error:
-        raise DBNError(f"{path}: {explain(error, Params)}") from error
+        raise DBNError(f"{path}: {explain(error, kind)}") from error
     except DBNError as error:
         raise DBNError(f"{path}: {error}") from error
     return params
@@ -308,7 +311,7 @@ def _check_names(params: Params) -> None:
 def _cases(params: Params) -> Iterator[tuple[str, str, Mapping[str, Any]]]:
     """Each key that names a case, with that name and the built-in ones."""
     yield "data.format", params.data.format, {"auto": ""} | READERS
-    yield "data.task", params.data.task, {"auto": ""} | TASKS
+    yield "data.task", params.data.task, {"auto": ""} | TASKS | workflows.WORKFLOWS
     for key, rbm in [("rbm", params.rbm), *((f"layers.{n}", x) for n, x in params.layers.items())]:
         yield f"{key}.units", rbm.units.partition("(")[0], {"auto": ""} | UNITS
     for arm, start in params.starts.items():

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from dbn import console, settings
 from dbn.errors import DBNError
-from dbn.project import graph
+from dbn.project import graph, workflows
 from dbn.project.fingerprint import fingerprint
 from dbn.project.params import DATA, PARAMS, Params, read_params
 from dbn.project.pin import require_pinned_version
@@ -23,6 +23,7 @@ class Plan(BaseModel):
     stage: str
     built_on: list[str] = []
     own: list[str] = []
+    workflow: str = ""
     code: str = ""
     distributed: settings.DistributedSettings = settings.DistributedSettings()
 
@@ -94,6 +95,8 @@ class ComparePlan(ScoringPlan):
 
 def make_plans(params: Params) -> list[Plan]:
     """In an order in which each stage follows those it is built on."""
+    if params.workflow:
+        return workflows.part(params.workflow, "plan:make_plans")(params)
     layers, starts, on_top = params.layers, params.starts, ["prepare", f"pretrain@{params.top}"]
     rbms = {name: params.rbm_for(name) for name in layers}
     shapes = {name: params.shape_of(name) for name in layers}
@@ -154,7 +157,8 @@ def make_plans(params: Params) -> list[Plan]:
 
 
 def with_code(plan: Plan) -> Plan:
-    return plan.model_copy(update={"code": fingerprint(plan.stage.partition("@")[0], plan.own)})
+    code = fingerprint(plan.stage.partition("@")[0], plan.own, plan.workflow)
+    return plan.model_copy(update={"code": code})
 
 
 def checked_params() -> Params:

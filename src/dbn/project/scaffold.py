@@ -10,7 +10,7 @@ from ruamel.yaml import YAML
 
 import dbn
 from dbn.errors import DBNError
-from dbn.project import released
+from dbn.project import released, workflows
 from dbn.project.graph import GRAPH, UNWATCHED, WATCHED
 from dbn.project.params import PARAMS, read_params
 from dbn.project.pin import PIN, PINNED, REQUIREMENTS
@@ -51,7 +51,8 @@ def params_text(preset: str | None, changes: Mapping[str, Any]) -> str:
             raise DBNError(f"There is no preset {preset!r}. Choose from {', '.join(PRESETS)}.")
         text = PRESETS[preset].read_text(encoding="utf-8")
         heading = "".join(line for line in text.splitlines(keepends=True) if line.startswith("#"))
-        params = heading + changed(params, YAML().load(text))
+        is_whole = workflows.named_by(YAML().load(text))  # few of the default keys have a use there
+        params = text if is_whole else heading + changed(params, YAML().load(text))
     return changed(params, changes) if changes else params
 
 
@@ -61,6 +62,8 @@ def change_params(path: Path, changes: Mapping[str, Any]) -> None:
 
 def lay_out(directory: Path, preset: str | None, changes: Mapping[str, Any] = {}) -> None:
     texts = _template() | {PARAMS: params_text(preset, changes)}
+    if (card := _PACKAGE / "presets" / "cards" / f"{preset}.yaml").exists():
+        texts[Path("data", card.name)] = card.read_text(encoding="utf-8")
     if taken := [str(directory / name) for name in texts if (directory / name).exists()]:
         raise DBNError(f"{taken[0]} exists already, so nothing was written. Choose another folder.")
     for name, text in texts.items():

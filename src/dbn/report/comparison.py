@@ -2,7 +2,7 @@
 
 import math
 import statistics
-from typing import Self
+from typing import ClassVar, Self
 
 from pydantic import BaseModel
 
@@ -68,6 +68,7 @@ class Best(BaseModel):
 class Comparison(Scored):
     """`baseline` is the arm that gaps are measured from. An arm in `same_as` repeats another."""
 
+    DIGITS: ClassVar[int] = 4
     metric: str
     architecture: str
     test_rows: int
@@ -103,11 +104,11 @@ class Comparison(Scored):
         return METRICS[self.metric].higher_is_better
 
     def figure(self, value: float, sign: str = "") -> str:
-        """Shares as percentages, without the unit; others to the baseline's four digits."""
+        """Shares as percentages, without the unit; others to `DIGITS` of the baseline's."""
         if self.is_share:
             return f"{100 * value:{sign}z.2f}"
-        magnitude = math.floor(math.log10(self.arms[self.baseline].test.mean or 1))
-        return f"{value:{sign}z.{max(0, 3 - magnitude)}f}"
+        magnitude = math.floor(math.log10(abs(self.arms[self.baseline].test.mean) or 1))
+        return f"{value:{sign}z.{max(0, self.DIGITS - 1 - magnitude)}f}"
 
     def recommendation(self) -> list[str]:
         if (best := self.best) is None:

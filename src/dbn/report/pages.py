@@ -16,6 +16,7 @@ from dbn.report import documents, plots, sections
 from dbn.report.evidence import Evidence
 from dbn.settings import STARTS
 from dbn.store import files
+from dbn.store.records import Run
 
 
 def render(evidence: Evidence) -> dict[str, bytes]:
@@ -58,17 +59,17 @@ def render(evidence: Evidence) -> dict[str, bytes]:
         "plots": plots,
     }
     return {
-        "index.html": _fill("index.html.jinja", content),
-        "README.md": _fill("README.md.jinja", content),
+        "index.html": fill("index.html.jinja", content),
+        "README.md": fill("README.md.jinja", content),
         "comparison.json": files.as_json(comparison),
-        "curves.csv": _curves_table(evidence),
-        **{f"{name}.png": _png(chart) for name, chart in charts.items()},
+        "curves.csv": curves_table(evidence.every_arm, f"validation_{comparison.metric}"),
+        **{f"{name}.png": png(chart) for name, chart in charts.items()},
     }
 
 
-def _fill(template: str, content: dict[str, Any]) -> bytes:
+def fill(template: str, content: dict[str, Any], *folders: Path) -> bytes:
     environment = Environment(
-        loader=FileSystemLoader([Path(__file__).parent, Path(tasks.__file__).parent]),
+        loader=FileSystemLoader([Path(__file__).parent, Path(tasks.__file__).parent, *folders]),
         autoescape=".html" in template,
         undefined=StrictUndefined,
         trim_blocks=True,
@@ -79,21 +80,20 @@ def _fill(template: str, content: dict[str, Any]) -> bytes:
     return environment.get_template(template).render(content).encode()
 
 
-def _png(image: Image.Image) -> bytes:
+def png(image: Image.Image) -> bytes:
     buffer = io.BytesIO()
     image.save(buffer, "PNG", optimize=True)
     return buffer.getvalue()
 
 
 def _embedded(image: Image.Image) -> str:
-    return "data:image/png;base64," + base64.b64encode(_png(image)).decode()
+    return "data:image/png;base64," + base64.b64encode(png(image)).decode()
 
 
-def _curves_table(evidence: Evidence) -> bytes:
+def curves_table(runs: dict[str, Run], key: str, digits: str = ".6g") -> bytes:
     """For `dvc plots`, which wants a column for each built-in start. Cells may be empty."""
-    key, runs = f"validation_{evidence.comparison.metric}", evidence.every_arm
     curves = {arm: runs[arm].curves[key] if arm in runs else [] for arm in [*STARTS, *runs]}
-    texts = ([f"{value:.6g}" for value in curve] for curve in curves.values())
+    texts = ([f"{value:{digits}}" for value in curve] for curve in curves.values())
     rows = enumerate(itertools.zip_longest(*texts, fillvalue=""), start=1)
     lines = [["epoch", *curves], *([str(epoch), *values] for epoch, values in rows)]
     return "".join(",".join(line) + "\n" for line in lines).encode()

@@ -17,7 +17,7 @@ from dbn.report.standings import Suite
 from dbn.store.descriptions import LayerInfo
 from dbn.store.records import Run
 
-_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 _HEALTH_TITLES = {
     "reconstruction_error": "Reconstruction error",
     "pseudo_likelihood": "Pseudo-likelihood",
@@ -28,11 +28,11 @@ _HEALTH_TITLES = {
 
 
 def learning_curves(arms: dict[str, Run], comparison: Comparison) -> Image.Image:
-    figure, (left, right) = _figure(2)
+    figure, (left, right) = figure_with(2)
     factor, unit = (100, " (%)") if comparison.is_share else (1, "")
     panels = [(left, f"validation_{comparison.metric}", factor), (right, "train_loss", 1)]
     for axes, key, scale in panels:
-        for (arm, run), colour in zip(arms.items(), cycle(_COLOURS)):
+        for (arm, run), colour in zip(arms.items(), cycle(COLOURS)):
             curves = scale * np.array([seed.curves[key] for seed in run.children])
             epochs = np.arange(curves.shape[1]) + 1
             axes.plot(epochs, curves.mean(0), color=colour, label=arm, marker=".", markersize=3)
@@ -42,14 +42,14 @@ def learning_curves(arms: dict[str, Run], comparison: Comparison) -> Image.Image
     left.set_title(f"Validation {comparison.metric_name}{unit}")
     right.set_title("Training loss")
     left.legend(frameon=False)
-    return _render(figure)
+    return rendered(figure)
 
 
 def label_efficiency(comparison: Comparison) -> Image.Image:
-    figure, (axes,) = _figure(1, width=6)
+    figure, (axes,) = figure_with(1, width=6)
     factor, unit = (100, " (%)") if comparison.is_share else (1, "")
     counts = [budget.labels for budget in comparison.by_labels]
-    for arm, colour in zip(comparison.shown, cycle(_COLOURS)):
+    for arm, colour in zip(comparison.shown, cycle(COLOURS)):
         tests = factor * np.array([budget.arms[arm].test.seeds for budget in comparison.by_labels])
         axes.plot(counts, tests.mean(1), "o-", color=colour, label=arm)
         axes.fill_between(counts, tests.min(1), tests.max(1), color=colour, alpha=0.18, lw=0)
@@ -58,17 +58,17 @@ def label_efficiency(comparison: Comparison) -> Image.Image:
     axes.xaxis.set_minor_formatter(NullFormatter())
     _logarithmic_if_wide(axes)
     axes.legend(frameon=False)
-    return _render(figure)
+    return rendered(figure)
 
 
 def ranks(suite: Suite) -> Image.Image:
     ranked = [line for line in suite.standings if line.mean_rank]
     budgets = list(dict.fromkeys(line.labels for line in ranked))
-    figure, panels = _figure(len(budgets), width=max(6, 4.4 * len(budgets)), height=4.2)
+    figure, panels = figure_with(len(budgets), width=max(6, 4.4 * len(budgets)), height=4.2)
     for axes, labels in zip(panels, budgets, strict=True):
         lines = [line for line in ranked if line.labels == labels]
         for place, line in enumerate(lines):
-            colour = "#555555" if line.record else _COLOURS[0]
+            colour = "#555555" if line.record else COLOURS[0]
             spread = place + np.linspace(-0.25, 0.25, len(line.ranks) + 2)[1:-1]
             axes.scatter(line.ranks, spread, s=9, color=colour, alpha=0.45, linewidths=0)
             axes.scatter(np.mean(line.ranks), place, s=60, color=colour, marker="D")
@@ -84,12 +84,12 @@ def ranks(suite: Suite) -> Image.Image:
         "At the right: the pretrained arm's wins/ties/losses against that model.",
         fontsize=10,
     )
-    return _render(figure)
+    return rendered(figure)
 
 
 def health(layers: Sequence[LayerInfo]) -> Image.Image:
     keys = [key for key in _HEALTH_TITLES if any(key in layer.curves for layer in layers)]
-    figure, panels = _figure(len(keys), height=2.6)
+    figure, panels = figure_with(len(keys), height=2.6)
     for axes, key in zip(panels, keys, strict=True):
         for number, layer in enumerate(layers):
             if values := layer.curves.get(key):
@@ -97,30 +97,30 @@ def health(layers: Sequence[LayerInfo]) -> Image.Image:
         axes.set(title=_HEALTH_TITLES[key], xlabel="Epoch")
     panels[-1].set_ylim(-0.02, max(0.2, panels[-1].get_ylim()[1]))
     panels[0].legend(frameon=False)
-    return _render(figure)
+    return rendered(figure)
 
 
 def probes(scores: dict[str, list[float]], names: list[str], comparison: Comparison) -> Image.Image:
-    figure, (axes,) = _figure(1, width=6, height=3)
+    figure, (axes,) = figure_with(1, width=6, height=3)
     factor, unit = (100, " (%)") if comparison.is_share else (1, "")
-    for (kind, values), colour in zip(scores.items(), _COLOURS, strict=False):
+    for (kind, values), colour in zip(scores.items(), COLOURS, strict=False):
         axes.plot(factor * np.array(values), "o-", color=colour, label=f"{kind} layers")
     axes.axhline(factor * scores["pretrained"][0], color="grey", ls="--", lw=1, label="raw input")
     axes.set_xticks(range(len(names) + 1), ["input", *names])
     axes.set_title(f"Validation {comparison.metric_name}{unit} of a linear model")
     axes.legend(frameon=False)
-    return _render(figure)
+    return rendered(figure)
 
 
 def probability_curves(models: dict[str, dict[str, Any]]) -> Image.Image:
-    figure, panels = _figure(3, height=3.6)
+    figure, panels = figure_with(3, height=3.6)
     labels = {
         "roc": ("ROC", "False positive rate", "Recall"),
         "precision": ("Precision and recall", "Recall", "Precision"),
         "calibration": ("Calibration", "Predicted probability", "Observed share"),
     }
     for axes, (key, (title, across, up)) in zip(panels, labels.items(), strict=True):
-        pens = cycle(product(("-", ":"), _COLOURS))
+        pens = cycle(product(("-", ":"), COLOURS))
         for (name, curves), (line, colour) in zip(models.items(), pens, strict=False):
             if len(curves["calibration"][0]) > 1:  # a constant has no curve
                 style = "." * (key == "calibration") + line
@@ -131,16 +131,16 @@ def probability_curves(models: dict[str, dict[str, Any]]) -> Image.Image:
         axes.xaxis.set_major_locator(MaxNLocator(5))
     if panels[0].get_legend_handles_labels()[0]:
         panels[0].legend(frameon=False, fontsize=8, loc="lower right")
-    return _render(figure)
+    return rendered(figure)
 
 
 def residuals(truth: Any, guess: Any) -> Image.Image:
-    figure, (left, middle, right) = _figure(3, height=3.4)
+    figure, (left, middle, right) = figure_with(3, height=3.4)
     dots = {
         "s": 6,
         "alpha": min(0.8, 30 / len(truth) ** 0.6),
         "linewidths": 0,
-        "color": _COLOURS[0],
+        "color": COLOURS[0],
     }
     left.scatter(guess, truth, **dots)
     left.axline((guess[0], guess[0]), slope=1, color="grey", ls="--", lw=1)
@@ -148,38 +148,38 @@ def residuals(truth: Any, guess: Any) -> Image.Image:
     middle.scatter(guess, truth - guess, **dots)
     middle.axhline(0, color="grey", ls="--", lw=1)
     middle.set(xlabel="Predicted", ylabel="Actual less predicted")
-    right.hist(truth - guess, 40, color=_COLOURS[0])
+    right.hist(truth - guess, 40, color=COLOURS[0])
     right.set(xlabel="Actual less predicted", ylabel="Rows")
     for axes in (left, middle, right):
         axes.xaxis.set_major_locator(MaxNLocator(5))
-    return _render(figure)
+    return rendered(figure)
 
 
 def retrieval(recalls: Any, precisions: dict[str, list[float]]) -> Image.Image:
-    figure, (axes,) = _figure(1, width=6)
-    for (name, curve), colour in zip(precisions.items(), _COLOURS, strict=False):
+    figure, (axes,) = figure_with(1, width=6)
+    for (name, curve), colour in zip(precisions.items(), COLOURS, strict=False):
         axes.plot(recalls, curve, ".-", color=colour, label=name, markersize=3)
     axes.set(xscale="log", xlabel="Recall", ylabel="Precision", ylim=(0, None))
     axes.xaxis.set_major_formatter(FormatStrFormatter("%g"))
     axes.legend(frameon=False)
-    return _render(figure)
+    return rendered(figure)
 
 
 def code_map(maps: dict[str, Any], classes: Any) -> Image.Image:
     """`classes` are class numbers, NaN where there is none."""
-    figure, panels = _figure(len(maps), height=4.4)
+    figure, panels = figure_with(len(maps), height=4.4)
     shades = ["grey" if np.isnan(number) else class_colour(int(number)) for number in classes]
     for axes, (title, points) in zip(panels, maps.items(), strict=True):
         axes.scatter(points[:, 0], points[:, -1], c=shades, s=7, linewidths=0)
         axes.set(title=title, xticks=[], yticks=[])
-    return _render(figure)
+    return rendered(figure)
 
 
 def class_colour(number: int) -> str:
     return colors.to_hex(colormaps["tab20"](2 * number % 20 + number // 10))
 
 
-def _figure(panels: int, width: float = 10, height: float = 3.4) -> tuple[Figure, list[Axes]]:
+def figure_with(panels: int, width: float = 10, height: float = 3.4) -> tuple[Figure, list[Axes]]:
     figure = Figure((width, height), dpi=110, layout="constrained")
     every = list(figure.subplots(1, panels, squeeze=False)[0])
     for axes in every:
@@ -199,7 +199,7 @@ def _logarithmic_if_wide(axes: Axes) -> None:
         axes.yaxis.set_minor_formatter(NullFormatter())
 
 
-def _render(figure: Figure) -> Image.Image:
+def rendered(figure: Figure) -> Image.Image:
     """With a palette, which makes the file a third of the size."""
     canvas: Any = FigureCanvasAgg(figure)
     canvas.draw()

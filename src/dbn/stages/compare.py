@@ -6,6 +6,7 @@ from pathlib import Path
 from dbn.project.graph import output_of
 from dbn.project.plan import ComparePlan
 from dbn.project.stage import Stage
+from dbn.report.comparison import Comparison
 from dbn.report.evidence import Evidence
 from dbn.report.pages import render
 from dbn.report.terminal import summary
@@ -20,13 +21,18 @@ FOR_GIT = ("index.html", "README.md", "comparison.json", "curves.csv", "curves.p
 
 def run(stage: Stage, plan: ComparePlan) -> Run:
     evidence = Evidence(output_of, plan.starts, problem_for(plan))
+    return publish(stage, render(evidence), evidence.comparison, evidence.arms)
+
+
+def publish(
+    stage: Stage, report: dict[str, bytes], comparison: Comparison, arms: dict[str, Run]
+) -> Run:
     REPORTS.mkdir(exist_ok=True)
-    for name, content in render(evidence).items():
+    for name, content in report.items():
         write_bytes(stage.out / name, content)
         if name in FOR_GIT:
             write_bytes(REPORTS / name, content)
 
-    comparison = evidence.comparison
     print(summary(comparison))
     assert comparison.best is not None
     (stage.out / "best").mkdir()
@@ -38,10 +44,7 @@ def run(stage: Stage, plan: ComparePlan) -> Run:
         metrics[f"{arm}.test_{comparison.metric}"] = result.test.mean
     for arm, difference in comparison.differences.items():
         metrics |= {f"{arm}.difference_{end}": value for end, value in difference}
-    params = {
-        key: evidence.arms[comparison.baseline].params[key]
-        for key in ("architecture", "parameters")
-    }
+    params = {key: arms[comparison.baseline].params[key] for key in ("architecture", "parameters")}
     notes = comparison.verdicts() + comparison.recommendation()
     params["best"] = comparison.best.name
     return Run(name="compare", params=params, metrics=metrics, notes=notes)

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 from filelock import FileLock
 
 from dbn import console
-from dbn.store.models import stored_models
+from dbn.store.models import DESCRIPTION, FOR_ROWS, WEIGHTS, kind_of, stored_models
 from dbn.store.records import RECORD, Run, read_record, record_key
 from dbn.tracking import database
 from dbn.tracking.registry import register, registered
@@ -123,11 +123,14 @@ class _Sync:
                 self.client.log_artifact(run_id, str(path))
         models = {}
         for name, stored in stored_models(record.stage, folder).items():
-            from dbn.tracking.serving import log_model
+            place = "model" if stored == folder else stored.name
+            if kind_of(stored) in FOR_ROWS:
+                from dbn.tracking.serving import log_model
 
-            models[name] = log_model(
-                self.client, run_id, stored, "model" if stored == folder else stored.name
-            )
+                models[name] = log_model(self.client, run_id, stored, place)
+            else:  # it answers no requests, so there is nothing to serve
+                for file in (DESCRIPTION, WEIGHTS):
+                    self.client.log_artifact(run_id, str(stored / file), place)
         self.client.set_terminated(run_id)
         for name, model in models.items():
             register(self.client, self.tracked.experiment, name, model, run_id)

@@ -1,0 +1,25 @@
+# Preset `heisenberg`: tomography on 1,000 simulated measurements, then variational Monte Carlo.
+# Every key, with its default, is in docs/quantum.md.
+seed: 0                        # weights, batches and noise, and simulated measurements
+
+data:
+  source: data/heisenberg.yaml      # a Hamiltonian's card, or a folder with one and its measurements
+  task: ground_state
+
+rbm:                           # tomography
+  epochs: 50
+  learning_rate: 0.005
+
+layers:
+  rbm1: {hidden: 128, input: data, symmetric: auto}
+top: rbm1
+
+finetune:                      # an epoch is one step of stochastic reconfiguration
+  epochs: 300
+  batch_size: 1000             # samples a step
+  diagonal_shift: 0.01
+  seeds: 3
+
+arms:
+  pretrained: {start: pretrained, learning_rate: 0.2}
+  random: {start: random, learning_rate: 0.3}
