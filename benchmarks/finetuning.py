@@ -14,7 +14,7 @@ from trainers import digits
 
 from dbn.compute.devices import Compute
 from dbn.compute.rows import Rows
-from dbn.data.encoding.encoder import ArrayEncoder
+from dbn.data.encoding.arrays import ArrayEncoder
 from dbn.data.target import Target
 from dbn.finetune.objective import Examples
 from dbn.finetune.starts import network_for

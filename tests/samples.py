@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from dbn.compute.devices import CPU
-from dbn.data.encoding.encoder import ArrayEncoder
+from dbn.data.encoding.arrays import ArrayEncoder
 from dbn.data.target import Target
 from dbn.learners.arm import Arm
 from dbn.learners.evaluation import evaluate

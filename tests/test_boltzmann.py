@@ -12,7 +12,7 @@ from torch.special import entr
 from dbn.compute.devices import CPU
 from dbn.compute.noise import Noise
 from dbn.compute.rows import Rows
-from dbn.data.encoding.encoder import ArrayEncoder
+from dbn.data.encoding.arrays import ArrayEncoder
 from dbn.models.belief import Belief
 from dbn.rbm.likelihood import ais
 from dbn.rbm.model import Sides

@@ -16,7 +16,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from dbn.compute.devices import CPU, Compute
 from dbn.compute.rows import Rows
-from dbn.data.encoding.encoder import ArrayEncoder
+from dbn.data.encoding.arrays import ArrayEncoder
 from dbn.data.tables import delimited
 from dbn.errors import DBNError, DivergenceError
 from dbn.models.belief import Belief

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 from samples import notes, prepared
 
-from dbn.data.encoding.encoder import ArrayEncoder
+from dbn.data.encoding.arrays import ArrayEncoder
 from dbn.data.readers.base import Source
 from dbn.data.readers.source import read_inputs, read_source
 from dbn.errors import DBNError

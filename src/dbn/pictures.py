@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from dbn.data.encoding.encoder import ArrayEncoder, TableEncoder
+from dbn.data.encoding.arrays import ArrayEncoder
+from dbn.data.encoding.encoder import TableEncoder
 
 _GAP = 2
 _LEAST_WIDTH = 600

@@ -11,7 +11,8 @@ from dbn.cli import output
 from dbn.cli.models import find_folder, load_belief, load_model, load_predictor, locate
 from dbn.cli.output import TABLE_SUFFIXES, require_writable
 from dbn.cli.workflows import own_model
-from dbn.data.encoding.encoder import ArrayEncoder, LikesEncoder, TableEncoder
+from dbn.data.encoding.arrays import ArrayEncoder
+from dbn.data.encoding.encoder import LikesEncoder, TableEncoder
 from dbn.data.raw import RawData, chunks, is_table
 from dbn.data.readers.source import read_inputs
 from dbn.data.tables import gaps

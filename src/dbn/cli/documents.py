@@ -8,7 +8,7 @@ import numpy as np
 
 from dbn import console
 from dbn.cli.models import load_belief
-from dbn.data.encoding.encoder import DocumentEncoder
+from dbn.data.encoding.documents import DocumentEncoder
 from dbn.data.raw import RawData
 from dbn.data.readers.base import Source
 from dbn.data.readers.source import read_inputs, read_source

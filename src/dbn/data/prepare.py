@@ -9,7 +9,9 @@ from numpy.typing import NDArray
 
 from dbn.data.dataset import DataInfo, Dataset
 from dbn.data.encoding import schema
-from dbn.data.encoding.encoder import ArrayEncoder, DocumentEncoder, TableEncoder, TextSource
+from dbn.data.encoding.arrays import ArrayEncoder
+from dbn.data.encoding.documents import DocumentEncoder, TextSource
+from dbn.data.encoding.encoder import TableEncoder
 from dbn.data.encoding.vocabulary import UNSPACED, Vocabulary
 from dbn.data.leaks import warn_of_leaks
 from dbn.data.parts import divide

@@ -17,7 +17,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from dbn.compute.devices import Compute
 from dbn.compute.rows import Rows
-from dbn.data.encoding.encoder import ArrayEncoder, Encoder, TableEncoder
+from dbn.data.encoding.arrays import ArrayEncoder
+from dbn.data.encoding.encoder import Encoder, TableEncoder
 from dbn.data.raw import chunks, is_table
 from dbn.errors import DBNError
 from dbn.estimators import _frames

@@ -13,7 +13,8 @@ from torch import Tensor
 
 from dbn.compute.noise import Noise
 from dbn.data.encoding.apply import apply
-from dbn.data.encoding.encoder import ArrayEncoder, Encoder
+from dbn.data.encoding.arrays import ArrayEncoder
+from dbn.data.encoding.encoder import Encoder
 from dbn.errors import DBNError
 from dbn.estimators._base import StackTransformer, checked, encoded_rows
 from dbn.models.belief import Belief

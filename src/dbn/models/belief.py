@@ -15,7 +15,9 @@ from dbn.compute.devices import Compute
 from dbn.compute.noise import Noise
 from dbn.compute.rows import Rows, in_pieces
 from dbn.data.encoding.apply import apply
-from dbn.data.encoding.encoder import ArrayEncoder, DocumentEncoder, TableEncoder
+from dbn.data.encoding.arrays import ArrayEncoder
+from dbn.data.encoding.documents import DocumentEncoder
+from dbn.data.encoding.encoder import TableEncoder
 from dbn.data.raw import chunks
 from dbn.errors import DBNError
 from dbn.rbm import health

@@ -7,9 +7,11 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
+from dbn.data.encoding.arrays import ArrayEncoder
 from dbn.data.encoding.calendar import PERIODS, Date
 from dbn.data.encoding.columns import Category, Number
-from dbn.data.encoding.encoder import ArrayEncoder, DocumentEncoder, TableEncoder
+from dbn.data.encoding.documents import DocumentEncoder
+from dbn.data.encoding.encoder import TableEncoder
 from dbn.data.encoding.scaler import LINEAR_WITHIN, Scaler
 from dbn.data.encoding.steps import Steps
 from dbn.errors import DBNError

@@ -7,7 +7,8 @@ import numpy as np
 import torch
 from PIL import Image
 
-from dbn.data.encoding.encoder import ArrayEncoder, LikesEncoder, TableEncoder
+from dbn.data.encoding.arrays import ArrayEncoder
+from dbn.data.encoding.encoder import LikesEncoder, TableEncoder
 from dbn.models.fidelity import FIDELITY, Fidelity
 from dbn.models.predictor import Predictor
 from dbn.pictures import features_picture, rows_picture

@@ -9,7 +9,8 @@ from torch import Tensor
 
 from dbn.compute.noise import Noise
 from dbn.compute.rows import Rows
-from dbn.data.encoding.encoder import DocumentEncoder, TableEncoder
+from dbn.data.encoding.documents import DocumentEncoder
+from dbn.data.encoding.encoder import TableEncoder
 from dbn.learners.problem import Problem
 from dbn.models.belief import Belief
 from dbn.models.fidelity import FIDELITY, Fidelity

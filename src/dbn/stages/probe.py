@@ -12,7 +12,7 @@ from torch.nn.functional import adaptive_avg_pool2d
 from dbn.compute.maps import as_maps
 from dbn.compute.noise import Noise
 from dbn.compute.rows import in_pieces, rows_that_fit
-from dbn.data.encoding.encoder import DocumentEncoder
+from dbn.data.encoding.documents import DocumentEncoder
 from dbn.finetune.network import Network, random_layers
 from dbn.finetune.objective import Model
 from dbn.learners.base import Fit, Repeated

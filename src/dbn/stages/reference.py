@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dbn.data.encoding.encoder import DocumentEncoder
+from dbn.data.encoding.documents import DocumentEncoder
 from dbn.errors import DBNError
 from dbn.learners.problem import Problem
 from dbn.learners.references.tuned import rivals

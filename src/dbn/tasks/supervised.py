@@ -9,7 +9,7 @@ from torch import Tensor
 
 from dbn.compute.rows import Index
 from dbn.data.dataset import Dataset
-from dbn.data.encoding.encoder import DocumentEncoder
+from dbn.data.encoding.documents import DocumentEncoder
 from dbn.data.raw import UNLABELLED, RawData
 from dbn.data.readers.base import Source
 from dbn.errors import DBNError

@@ -18,7 +18,8 @@ from mlflow.models import ModelSignature
 from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
 from mlflow.types.schema import AnyType
 
-from dbn.data.encoding.encoder import DocumentEncoder, LikesEncoder, TableEncoder
+from dbn.data.encoding.documents import DocumentEncoder
+from dbn.data.encoding.encoder import LikesEncoder, TableEncoder
 from dbn.data.readers import ratings
 from dbn.data.readers.documents import Documents
 from dbn.data.readers.source import reading

@@ -9,7 +9,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from dbn.data.encoding.encoder import ArrayEncoder, TableEncoder
+from dbn.data.encoding.arrays import ArrayEncoder
+from dbn.data.encoding.encoder import TableEncoder
 from dbn.data.raw import chunks
 
 _WIDEST_LAYER_TO_EXPECT = 2000

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
-from dbn.data.encoding.encoder import TextSource
+from dbn.data.encoding.documents import TextSource
 from dbn.data.raw import UNLABELLED, RawData, marked_unlabelled
 from dbn.data.readers.base import Reader, Source, joined, refuse_keys
 from dbn.errors import DBNError

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from dbn.data.encoding.encoder import TextSource
+from dbn.data.encoding.documents import TextSource
 from dbn.data.encoding.schema import column_name
 from dbn.data.raw import TEST, UNLABELLED, RawData, class_of
 from dbn.data.readers.base import Reader, Source, joined, refuse_keys
