@@ -219,7 +219,7 @@ def test_samples_never_switch_on_a_unit_that_the_data_never_did(tmp_path):
 
 def test_the_help_names_every_preset():
     listed = re.sub(r"-\s+", "-", dbn("init", "--help")).replace(",", " ").replace(".", " ").split()
-    assert {path.stem for path in (REPOSITORY / "src/dbn/presets").iterdir()} <= set(listed)
+    assert {path.stem for path in (REPOSITORY / "src/dbn/presets").glob("*.*")} <= set(listed)
 
 
 @pytest.mark.parametrize("command", [["sample"], ["predict", "new.csv"], ["impute", "new.csv"]])

@@ -86,7 +86,7 @@ class ReferencePlan(ProbePlan):
 class GeneratePlan(TrainingPlan, ScoringPlan):
     generate: settings.GenerateSettings | None
     top_rbm: settings.RBMSettings
-    dbm: bool
+    dbm: bool = False
 
 
 class ComparePlan(ScoringPlan):
