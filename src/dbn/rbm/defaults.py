@@ -14,7 +14,7 @@ from dbn.training.schedule import batch_size
 
 _SPARSITY_OF_BINARY_UNITS = 0.1
 _SPARSITY_OF_MAPS = 0.02
-_RATE_FOR_WORDS = 0.003
+_RATE_FOR_WORDS, _UNITS_AT_THAT_RATE = 0.003, 50
 _BATCH_OF_MAPS = 300_000  # hidden units
 
 
@@ -32,7 +32,11 @@ def resolve(settings: RBMSettings, rbm: RBM, sample: Tensor, rows: int, ranks: i
     if geometry:  # there are far more units than pixels, and dense ones would only copy them
         automatic["sparsity_target"] = _SPARSITY_OF_MAPS * (1 if rbm.hidden.bounded else 2.5)
     if rbm.visible.counts:  # its rule is Adam, at whose rate no unit needs a pull
-        automatic |= {"sparsity_target": None, "learning_rate": _RATE_FOR_WORDS}
+        for_width = min(1.0, _UNITS_AT_THAT_RATE / rbm.hidden.size)  # every unit moves each word
+        automatic |= {
+            "sparsity_target": None,
+            "learning_rate": float(f"{_RATE_FOR_WORDS * for_width:.2g}"),
+        }
     chosen = {key: value for key, value in automatic.items() if getattr(settings, key) == "auto"}
     settings = settings.model_copy(update=chosen | {"batch_size": size})
     if settings.learning_rate != "auto":
