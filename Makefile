@@ -1,7 +1,7 @@
 PYTHON ?= python3
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
-.PHONY: run test ui bench
+.PHONY: run test ui bench gpu
 
 run: .venv/installed .git
 	@.venv/bin/dbn check
@@ -26,6 +26,10 @@ bench: .venv/installed
 	.venv/bin/python benchmarks/finetuning.py
 	.venv/bin/python benchmarks/reading.py
 	.venv/bin/python benchmarks/stages.py
+
+gpu: .venv/installed
+	.venv/bin/python benchmarks/gpu.py
+	.venv/bin/pytest -m gpu
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

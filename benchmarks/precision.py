@@ -1,4 +1,4 @@
-"""What bfloat16 products cost against float32 on the bundled digits, in nats and in error."""
+"""What `precision: auto`, with its bfloat16, costs against float32, on the bundled digits."""
 
 from functools import partial
 
@@ -18,7 +18,7 @@ def main() -> None:
     order = random.permutation(len(digits))
     pixels, digits = (pixels[order] / 255).astype(np.float32), digits[order]
     bits = np.split((random.random(pixels.shape) < pixels).astype(np.float32), [4000, 4500])
-    for precision in ("float32", "bfloat16"):
+    for precision in ("float32", "auto"):
         train = partial(estimator, precision=precision)
         nats = [attempt(train, bits, 20, 0.3, seed).test for seed in SEEDS]
         nets = (DBNClassifier((500, 500), precision=precision, random_state=seed) for seed in SEEDS)

@@ -6,10 +6,13 @@ counts only what it needs.
 
 import logging
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
+
+import dbn.pipeline  # noqa: F401  # sets OpenMP up as for a stage
 
 Train = Callable[[Any, int, int, int], object]  # rows, hidden units, batch size, epochs
 
@@ -20,7 +23,9 @@ def estimator(rows: Any, hidden: int, batch: int, epochs: int, **options: Any) -
     return RBMTransformer(hidden, batch_size=batch, n_iter=epochs, **options).fit(rows)
 
 
-def stage(rows: Any, hidden: int, batch: int, epochs: int, algorithm: Any) -> None:
+def stage(
+    rows: Any, hidden: int, batch: int, epochs: int, algorithm: Any, fuses: bool = True, **on: Any
+) -> None:
     """The `pretrain` stage's loop, with its momentum, decay, sparsity and layer health."""
     from dbn.compute.devices import Compute
     from dbn.compute.rows import Rows
@@ -32,24 +37,9 @@ def stage(rows: Any, hidden: int, batch: int, epochs: int, algorithm: Any) -> No
         RBMSettings(epochs=epochs, batch_size=batch, algorithm=algorithm),
     )
     layouts: Any = [("bernoulli", data.width)], [("bernoulli", hidden)]
-    RBMTrainer.afresh(layouts, data, settings, 0, Compute.resolve("cpu"), data).finish()
-
-
-def products(rows: Any, hidden: int, batch: int, epochs: int) -> None:
-    """An update's dense products and nothing else: up, down, up, and both phases' gradient."""
-    import torch
-
-    from dbn.compute.devices import Compute
-
-    random = partial(torch.rand, dtype=Compute.resolve("cpu").dtype)
-    weight, gradient = random(2, hidden, rows.shape[1])
-    below, above = random(2 * batch, rows.shape[1]), random(2 * batch, hidden)
-    up, down = torch.empty_like(above[:batch]), torch.empty_like(below[:batch])
-    for _ in range(epochs * len(rows) // batch):
-        torch.mm(below[:batch], weight.T, out=up)
-        torch.mm(above[:batch], weight, out=down)
-        torch.mm(below[batch:], weight.T, out=up)
-        torch.mm(above.T, below, out=gradient)
+    compute = Compute.resolve(on.get("device", "cpu"), on.get("precision", "auto"))
+    compute = compute if fuses else replace(compute, fuses=False)
+    RBMTrainer.afresh(layouts, data, settings, 0, compute, data).finish()
 
 
 def scikit_learn(rows: Any, hidden: int, batch: int, epochs: int, **options: Any) -> Any:
@@ -95,16 +85,14 @@ def digits() -> Any:
 
 
 TRAINERS: dict[str, Train] = {
-    "RBMTransformer, PCD-1": partial(estimator, algorithm="pcd", device="cpu"),
-    "RBMTransformer, CD-1": partial(estimator, algorithm="cd", device="cpu"),
-    "RBMTransformer, float32": partial(
-        estimator, algorithm="pcd", device="cpu", precision="float32"
-    ),
-    "pretrain loop, PCD-1": partial(stage, algorithm="pcd"),
     "pretrain loop, CD-1": partial(stage, algorithm="cd"),
-    "dense products alone": products,
+    "pretrain loop, PCD-1": partial(stage, algorithm="pcd"),
+    "the same in float32": partial(stage, algorithm="pcd", precision="float32"),
+    "the same by torch": partial(stage, algorithm="pcd", fuses=False),
+    "RBMTransformer, PCD-1": partial(estimator, algorithm="pcd", device="cpu"),
     "scikit-learn, PCD-1": scikit_learn,
     "rbms, PCD-1": rbms,
     "learnergy, CD-1": learnergy,
 }
+SCIKIT_LEARN = "scikit-learn, PCD-1"
 PEERS = list(TRAINERS)[-3:]

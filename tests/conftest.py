@@ -26,3 +26,11 @@ def public_data():
     if not (folder := os.environ.get("DBN_TEST_DATA")):
         pytest.skip("DBN_TEST_DATA does not name a folder of public data sets")
     return Path(folder)
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu"):
+        import torch
+
+        if not torch.cuda.is_available():
+            pytest.skip("no CUDA device")

@@ -5,12 +5,14 @@ import itertools
 import numpy as np
 import torch
 
-from dbn.compute.devices import CPU
+from dbn.compute.devices import CPU, Compute
 from dbn.compute.noise import Noise
 from dbn.compute.rows import Rows
 from dbn.rbm.model import RBM
 from dbn.rbm.trainer import RBMTrainer
 from dbn.settings import RBMSettings
+
+FUSED = Compute.resolve("cpu", "float32")
 
 
 def binary(size):

@@ -32,6 +32,7 @@ class Project:
         self.root = root
         self.environment = {} if tracking else {"DBN_TRACKING": "off"}
         if not cold:
+            self.environment["DBN_PRELOAD"] = "off"
             self.environment["PATH"] = f"{warm.commands()}{os.pathsep}{os.environ['PATH']}"
 
     @classmethod

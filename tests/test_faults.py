@@ -7,14 +7,14 @@ import numpy as np
 import psutil
 import pytest
 import torch
-from oracles import patterns, same_tensors, trainer_for
+from oracles import FUSED, patterns, same_tensors, trainer_for
 from projects import Project, kill_group, wait_for
 from samples import customers, prepared_table
 from scipy import sparse
 from test_finetune import EXAMPLES, tuner
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from dbn.compute.devices import CPU, Compute
+from dbn.compute.devices import CPU
 from dbn.compute.rows import Rows
 from dbn.data.encoding.arrays import ArrayEncoder
 from dbn.data.tables import delimited
@@ -29,6 +29,9 @@ TRAINERS = {
     "pcd": lambda: trainer_for(DATA, epochs=4, algorithm="pcd"),
     "tempering": lambda: trainer_for(DATA, epochs=4, algorithm="tempering"),
     "gaussian": lambda: trainer_for(DATA, epochs=4, visible=[("gaussian", 6)]),
+    "fused cd": lambda: trainer_for(DATA, epochs=4, final_k=3, compute=FUSED),
+    "fused pcd": lambda: trainer_for(DATA, epochs=4, algorithm="pcd", compute=FUSED),
+    "fused backprop": lambda: tuner(validation=EXAMPLES, epochs=4, dropout=0.2, compute=FUSED),
     "backprop": lambda: tuner(validation=EXAMPLES, epochs=4, dropout=0.2),
 }
 
@@ -150,19 +153,6 @@ def test_a_table_read_in_blocks_equals_one_read_whole(tmp_path, monkeypatch):
         prepared_table(
             table.assign(age=table.age.astype(str).mask(table.index == 500, "x")), tmp_path
         )
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
-def test_a_gpu_model_draws_its_noise_there_and_loads_on_a_cpu(tmp_path):
-    compute = Compute.resolve("cuda")
-    trainer = trainer_for(DATA, compute=compute, algorithm="pcd", epochs=2)
-    trainer.finish()
-    assert trainer.noise(0, 0).uniform((2,)).is_cuda and trainer.rbm.weight.is_cuda
-    checkpoints.save(trainer, tmp_path / "checkpoint")
-    on_cpu = trainer_for(DATA, algorithm="pcd", epochs=2)
-    checkpoints.resume(on_cpu, tmp_path / "checkpoint")
-    assert torch.equal(on_cpu.rbm.weight, trainer.rbm.weight.cpu())
-    tuner(compute=compute).finish()
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's data limit")

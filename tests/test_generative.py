@@ -278,7 +278,7 @@ def test_an_up_down_update_follows_the_exact_gradient_of_the_bound():
 
     plain = RBMSettings(momentum=0.0, weight_decay=0.0, centre=False, sparsity_target=None)
     examples = Rows.of(row.numpy()), Rows.of(label[None].numpy())
-    settings = UpDownSettings(learning_rate=0.5, directed_rate=1.0, k=30)
+    settings = UpDownSettings(learning_rate=0.5, generative_rate=1.0, k=30)
     tuning = UpDown(dbn, top_trainer(dbn, *examples, plain, 0, CPU), *examples, settings)
     tuning.update(row.repeat(50_000, 1), label.repeat(50_000), 0.5, Noise(0))
     for name in (name for name in old if old[name].grad is not None):

@@ -48,6 +48,9 @@ def serve(address):
     os.environ["MLFLOW_LOGGING_LEVEL"] = "ERROR"  # read on import
     for name in SLOW.split():
         importlib.import_module(name)
+    importlib.import_module("numba").njit(lambda: 0)()  # which sets its compiler up
+    importlib.import_module("mlflow.utils.requirements_utils")._init_packages_to_modules_map()
+    importlib.import_module("sqlalchemy.orm").configure_mappers()
     gc.freeze()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     server = socket.create_server(address, family=socket.AF_UNIX)

@@ -3,8 +3,12 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from threading import Lock
+from typing import Any
 
 from dbn.errors import DBNError
+
+_LOCK, _USERS = Lock(), list[Any]()
 
 
 def warn(message: str) -> None:
@@ -34,6 +38,16 @@ def one_message_on_failure() -> Iterator[None]:
 
 def show_epochs(name: str, records: Iterator[dict[str, float]], done: int, total: int) -> None:
     """Consume a trainer's epochs behind a progress bar."""
+    with _shared_progress() as progress:
+        bar = progress.add_task(name, total=total, completed=done, figures="")
+        for record in records:
+            key = next(x for x in ("validation", "reconstruction_error", *record) if x in record)
+            progress.update(bar, advance=1, figures=f"{key.partition('_')[0]} {record[key]:.4f}")
+
+
+@contextmanager
+def _shared_progress() -> Iterator[Any]:
+    """One display for all the trainers that run side by side."""
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
@@ -44,8 +58,14 @@ def show_epochs(name: str, records: Iterator[dict[str, float]], done: int, total
         TimeElapsedColumn(),
         TextColumn("{task.fields[figures]}", markup=False),
     )
-    with Progress(*columns, console=Console(stderr=True), refresh_per_second=2) as progress:
-        bar = progress.add_task(name, total=total, completed=done, figures="")
-        for record in records:
-            key = next(x for x in ("validation", "reconstruction_error", *record) if x in record)
-            progress.update(bar, advance=1, figures=f"{key.partition('_')[0]} {record[key]:.4f}")
+    with _LOCK:
+        fresh = Progress(*columns, console=Console(stderr=True), refresh_per_second=2)
+        _USERS.append(progress := _USERS[0] if _USERS else fresh)
+        progress.start()
+    try:
+        yield progress
+    finally:
+        with _LOCK:
+            _USERS.pop()
+            if not _USERS:
+                progress.stop()

@@ -1,34 +1,21 @@
 """All that a project's stage scripts import."""
 
+import os
 import sys
-from pathlib import Path
 
-from dbn import console
-from dbn.project import graph
-from dbn.project.plan import PLANS, Plan
-from dbn.project.stage import run_stage
-from dbn.project.workflows import package_of
-from dbn.stages.plan import write_plans, write_starts
-from dbn.store import files
+from dbn.project import guest, launch
 
 __all__ = ["run"]
+
+# OpenMP's idle threads spin for milliseconds, which on a busy machine starves those with work.
+os.environ.setdefault("GOMP_SPINCOUNT", "3000")
 
 
 def run(stage: str) -> None:
     """Run the stage of this name, with the plan file that the command line names."""
-    with console.one_message_on_failure():
-        if stage == "plan":
-            return write_plans()
-        if stage == "start":
-            return write_starts(Path(sys.argv[1]))
-        if stage == "compare" and graph.is_released():  # that graph has no probe stage
-            _run("probe", PLANS / "probe.json")
-        return _run(stage, Path(sys.argv[1]))
+    launch.end_with_parent()
+    if host := guest.connect():
+        sys.exit(guest.run_in(host, stage))
+    from dbn.stages.entry import run_here
 
-
-def _run(stage: str, plan_file: Path) -> None:
-    if (plan := files.read_json(plan_file, Plan)).code:
-        run_stage(plan_file, f"{package_of(plan.workflow)}.stages.{stage}")
-    else:
-        (folder := graph.output_of(plan.stage)).mkdir(parents=True, exist_ok=True)
-        files.write_bytes(folder / "absent.txt", b"params.yaml has no such arm.\n")
+    run_here(stage)

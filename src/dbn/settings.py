@@ -193,7 +193,8 @@ class UpDownSettings(Settings):
     joint_epochs: Count = 50
     epochs: Count = 20
     learning_rate: Positive = 0.005
-    directed_rate: Positive | None = None
+    generative_rate: Positive | None = None
+    recognition_rate: Positive | None = None
     k: Count = 5
     final_k: Count | None = None
     discriminative_rate: NonNegative = 0.0

@@ -11,6 +11,7 @@ from dbn.cli import output
 from dbn.cli.models import find_folder, load_belief, load_model, load_predictor, locate
 from dbn.cli.output import TABLE_SUFFIXES, require_writable
 from dbn.cli.workflows import own_model
+from dbn.compute.devices import choose_device
 from dbn.data.encoding.arrays import ArrayEncoder
 from dbn.data.encoding.encoder import LikesEncoder, TableEncoder
 from dbn.data.raw import RawData, chunks, is_table
@@ -23,14 +24,22 @@ from dbn.project.workflows import part
 
 
 def predict(
-    source: Path, out: Path, model: Path, keep: list[str], rank: bool, **options: float | None
+    source: Path,
+    out: Path,
+    model: Path,
+    keep: list[str],
+    rank: bool,
+    gpu: bool,
+    **options: float | None,
 ) -> None:
     require_writable(out, TABLE_SUFFIXES, source)
     predictor = load_predictor(model)
     raw, order = _read(source, predictor.encoder), predictor.task.ranked_by
     if rank and order is None:
         raise DBNError("--rank: this model's answers have nothing to sort by. Leave it out.")
-    answer = predictor.answer(raw.features, **options)
+    answer = predictor.answer(
+        raw.features, choose_device("cuda" if gpu else "cpu", 1, 1), **options
+    )
     table = pd.DataFrame(_labelled(answer, raw, keep, source, predictor.encoder))
     output.write_table(
         out, table.sort_values(order, ascending=False, kind="stable") if rank else table

@@ -131,11 +131,14 @@ def predict(
         float | None, typer.Option(help="The probability above which to say the rarer class.")
     ] = None,
     coverage: Annotated[float | None, typer.Option(help="Of intervals; 0.9 by default.")] = None,
+    gpu: Annotated[
+        bool, typer.Option("--gpu", help="Run a classifier or regressor on CUDA.")
+    ] = False,
 ) -> None:
     """Write a prediction for each row, with class probabilities or an interval."""
     from dbn.cli import apply
 
-    apply.predict(source, out, model, keep or [], rank, threshold=threshold, coverage=coverage)
+    apply.predict(source, out, model, keep or [], rank, gpu, threshold=threshold, coverage=coverage)
 
 
 @app.command()

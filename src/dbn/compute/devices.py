@@ -13,26 +13,35 @@ from dbn.settings import Device, Precision
 
 @dataclass(frozen=True)
 class Compute:
-    """Weights and sums are always float32; `dtype` is for the products alone."""
+    """Weights and sums are always float32; `dtype` is for the products alone.
+
+    With `fuses`, compiled kernels take over where they apply. They sum in float32, and if
+    `kernel_rounds` they read one factor of each product as bfloat16, which needs no hardware.
+    """
 
     device: torch.device
     dtype: torch.dtype
     ranks: Ranks = ALONE
+    fuses: bool = False
+    kernel_rounds: bool = False
 
     @classmethod
     def resolve(cls, device: Device = "auto", precision: Precision = "auto") -> Self:
         ranks = Ranks.current()
         here = min(ranks.world_size, int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
         name = choose_device(device, here, ranks.world_size)
+        fuses, rounds = name == "cpu" and ranks == ALONE, precision != "float32"
         if precision == "auto":
             precision = "bfloat16" if _multiplies_bfloat16(name) else "float32"
-        return cls(torch.device(name), getattr(torch, precision), ranks)
+        return cls(torch.device(name), getattr(torch, precision), ranks, fuses, rounds)
 
     def autocast(self) -> torch.autocast:
         return torch.autocast(self.device.type, torch.bfloat16, self.dtype == torch.bfloat16)
 
     def describe(self) -> dict[str, str]:
         precision = str(self.dtype).removeprefix("torch.")
+        if self.fuses and self.kernel_rounds and self.dtype == torch.float32:
+            precision += " (bfloat16 in kernels)"
         return {
             "device": self.device.type,
             "precision": precision,

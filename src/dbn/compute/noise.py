@@ -21,12 +21,12 @@ class Noise:
         self.host = np.random.Generator(
             np.random.SFC64(np.random.SeedSequence(seed, spawn_key=words))
         )
-        self._generator = torch.Generator(self.device).manual_seed(int(self.host.integers(2**63)))
+        self.generator = torch.Generator(self.device).manual_seed(int(self.host.integers(2**63)))
 
     def uniform(self, shape: Sequence[int]) -> Tensor:
         """Float32 in [0, 1), whatever the precision: bfloat16 is too coarse for rare events."""
         if self.device.type != "cpu":
-            return torch.rand(shape, generator=self._generator, device=self.device)
+            return torch.rand(shape, generator=self.generator, device=self.device)
         # Raw bits cost far less than torch's generator. Each number has 16 of its own and 8 finer
         # ones that the whole draw shares, so each alone is uniform to float32's full 24 bits.
         count = math.prod(shape)
@@ -36,7 +36,7 @@ class Noise:
         return torch.from_numpy(numbers.reshape(shape))
 
     def normal(self, shape: Sequence[int]) -> Tensor:
-        return torch.randn(shape, generator=self._generator, device=self.device)
+        return torch.randn(shape, generator=self.generator, device=self.device)
 
     def coins(self, probabilities: Tensor) -> Tensor:
         """Ones with these probabilities, else zeros."""

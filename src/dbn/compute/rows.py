@@ -16,11 +16,12 @@ Index = NDArray[np.intp]
 
 _CHUNK_ROWS = 4096
 _CHUNK_CELLS = 4_000_000
+_MOST_OF_A_GPU = 0.25
 
 
 @dataclass(frozen=True)
 class Rows:
-    """A view of a numpy array or a CSR matrix. Only the rows asked for become dense."""
+    """A view of an array, a tensor or a CSR matrix. Only the rows asked for become dense."""
 
     table: Any
     index: Index
@@ -52,9 +53,24 @@ class Rows:
     def to(self, device: torch.device) -> Self:
         return replace(self, device=device)
 
+    def kept_on(self, device: torch.device) -> Self:
+        """For rows that are read many times. A GPU holds them if they fit with room to spare."""
+        if device.type != "cuda":
+            return self.to(device)
+        free, _ = torch.cuda.mem_get_info(device)
+        fits = 0 < 4 * len(self) * self.width <= _MOST_OF_A_GPU * free
+        return self.to(device).held() if fits else self.to(device)
+
+    def held(self) -> Self:
+        """Read and transformed once, into one tensor."""
+        table, done = self.take(slice(1)).new_empty(len(self), self.width), 0
+        for chunk in self.chunks():
+            table[done : (done := done + len(chunk))] = chunk
+        return type(self)(table, np.arange(len(table)), device=self.device)
+
     def take(self, positions: Index | slice = slice(None)) -> Tensor:
         block = self.table[self.index[positions]]
-        rows = torch.from_numpy(block if isinstance(block, np.ndarray) else block.toarray())
+        rows = torch.as_tensor(block.toarray() if hasattr(block, "toarray") else block)
         for transform in self.transforms:
             rows = transform(rows)
         return rows.to(self.device, torch.float32)

@@ -96,6 +96,11 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         run = self._settings(RunSettings, "device", "precision")
         return Compute.resolve(run.device, run.precision)
 
+    @property
+    def _inference_device(self) -> str:
+        """Answers are in float64, which MPS lacks. A model from a GPU also works without one."""
+        return "cuda" if self.device in ("auto", "cuda") and torch.cuda.is_available() else "cpu"
+
     def _seed(self) -> int:
         return int(check_random_state(self.random_state).randint(2**31))
 
@@ -148,7 +153,7 @@ class StackTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estima
     def transform(self, X: Any) -> NDArray[Any]:
         """The top layer's hidden means, (n_samples, units)."""
         X = self._validated(X)
-        return self._model.embed(X, len(self._model.stack)).astype(
+        return self._model.embed(X, len(self._model.stack), self._inference_device).astype(
             float if is_table(X) else X.dtype
         )
 

@@ -167,13 +167,15 @@ class DBNClassifier(ClassifierMixin, _Supervised):  # type: ignore[misc]
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """(n_samples, n_classes), in the order of `classes_`."""
         X = self._validated(X)
-        _, *chances = self._model.answer(X).values()
+        _, *chances = self._model.answer(X, self._inference_device).values()
         return np.column_stack(chances)
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The likeliest class or, with a `class_weight` or a `threshold`, the one they favour."""
         X = self._validated(X)
-        names = self._model.answer(X, threshold=self.threshold)["prediction"]
+        names = self._model.answer(X, self._inference_device, threshold=self.threshold)[
+            "prediction"
+        ]
         return np.asarray(self.classes_[pd.Index(self._model.target.classes).get_indexer(names)])
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -200,7 +202,7 @@ class DBNRegressor(RegressorMixin, _Supervised):  # type: ignore[misc]
 
     def predict(self, X: Any) -> NDArray[np.float64]:
         X = self._validated(X)
-        return self._model.answer(X)["prediction"]
+        return self._model.answer(X, self._inference_device)["prediction"]
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> NDArray[np.float64]:
         """The lower and upper ends, (n_samples, 2), of intervals that hold this share of targets.
@@ -212,7 +214,7 @@ class DBNRegressor(RegressorMixin, _Supervised):  # type: ignore[misc]
             raise DBNError(
                 "Intervals need held-out rows. Fit 45 or more labels with calibrate=True."
             )
-        answer = self._model.answer(X, coverage=coverage)
+        answer = self._model.answer(X, self._inference_device, coverage=coverage)
         return np.column_stack([answer["lower"], answer["upper"]])
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:

@@ -81,6 +81,13 @@ class Network(nn.Module):
     def layers(self) -> list[Layer]:
         return [layer for layer in (*self.body, *self.head) if isinstance(layer, Layer)]
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether it is dense layers of sigmoids, ReLUs or linear units, with linear outputs."""
+        parts = {type(part) for layer in self.layers for part in layer}
+        usual = parts <= {nn.Linear, nn.Sigmoid, nn.ReLU, nn.Identity}
+        return usual and self.layers[-1].layout is None
+
     def copy(self, device: Device = "cpu") -> Self:
         return copy.deepcopy(self).to(device).requires_grad_(False)
 

@@ -42,6 +42,9 @@ class Examples:
     def to(self, device: torch.device) -> Self:
         return type(self)(self.inputs.to(device), self.targets.to(device))
 
+    def kept_on(self, device: torch.device) -> Self:
+        return type(self)(self.inputs.kept_on(device), self.targets.kept_on(device))
+
     def in_order(self, size: int = 1000) -> Iterator[Batch]:
         for start in range(0, len(self), size):
             batch = slice(start, start + size)

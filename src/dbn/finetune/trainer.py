@@ -42,8 +42,8 @@ class Finetuner(Trainer):
         self.settings, self.seed, self.name = settings, seed, name
         (self.rate,) = settings.rates
         train, validation = examples
-        self.train = train.to(compute.device)
-        self.validation = validation.to(compute.device) if validation else None
+        self.train = train.kept_on(compute.device)
+        self.validation = validation.kept_on(compute.device) if validation else None
         self.task = task if compute.device.type == "cpu" else copy.deepcopy(task).to(compute.device)
         self.network, self.best = network.copy(compute.device), network.copy(compute.device)
         self.batch_size = schedule.batch_size(
@@ -52,7 +52,23 @@ class Finetuner(Trainer):
         pretrained = 2 * sum(layer.pretrained for layer in network.layers)  # they come first
         groups = [(slice(pretrained), settings.pretrained_rate), (slice(pretrained, None), 1.0)]
         parameters = list(self.network.tensors().values())
+        if fuses := self._fuses():
+            for weight in parameters[::2]:
+                weight.data = weight.T.contiguous().T
         self.optimiser = AdamW(parameters, groups, settings.weight_decay, compute.ranks)
+        self.fused = None
+        if fuses:
+            from dbn.finetune.fused.net import FusedNet  # Numba takes a while to import
+
+            rounds = compute.kernel_rounds
+            self.fused = FusedNet(self.network, self.optimiser, self.batch_size, rounds)
+
+    def _fuses(self) -> bool:
+        """Hardware that multiplies bfloat16 is faster by torch's own products."""
+        is_plain = (
+            type(self) is Finetuner and not self.settings.adversarial and self.network.is_plain
+        )
+        return is_plain and self.compute.fuses and self.compute.dtype == torch.float32
 
     @property
     def best_epoch(self) -> int:
@@ -93,12 +109,24 @@ class Finetuner(Trainer):
         for step, (inputs, targets) in enumerate(self.batches(epoch, noise), epoch * updates):
             if self.settings.augments and self.task.image_shape:
                 inputs = augmented(inputs, self.task.image_shape, self.settings, views)
-            loss = self.loss((inputs, targets), step / steps, noise)
-            factor = schedule.rate_factor(self.settings.schedule, step, steps)
-            self.optimiser.descend(loss, self.rate * factor)
-            total += loss.detach()
+            rate = self.rate * schedule.rate_factor(self.settings.schedule, step, steps)
+            total += self.update((inputs, targets), step / steps, rate, noise).detach()
         self.compute.ranks.average(total)
         return float(total) / updates
+
+    def update(self, batch: Batch, progress: float, rate: float, noise: Noise) -> Tensor:
+        """One step of learning. Returns the loss before it."""
+        if not self.fused:
+            self.optimiser.descend(loss := self.loss(batch, progress, noise), rate)
+            return loss
+        inputs, targets = self.task.corrupt(*batch, float(self.settings.input_dropout), noise)
+        outputs = self.fused.forward(inputs, dropout := float(self.settings.dropout), noise)
+        losses = self.task.training_losses(
+            outputs.requires_grad_(), targets, self.settings.label_smoothing
+        )
+        (slopes,) = torch.autograd.grad(loss := losses.sum() / len(inputs), outputs)
+        self.fused.descend(slopes, dropout, rate)
+        return loss
 
     def batches(self, epoch: int, noise: Noise) -> Iterator[Batch]:
         order = self.order(self.seed, epoch, len(self.train))

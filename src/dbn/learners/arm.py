@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import islice
+from threading import Lock
 
 from dbn import console
 from dbn.compute.devices import Compute
@@ -11,11 +12,15 @@ from dbn.finetune.selftraining import SelfTrainer
 from dbn.finetune.starts import Start, network_for
 from dbn.finetune.trainer import Finetuner
 from dbn.learners.base import Fit, Fitted
+from dbn.rbm.units.layout import make_units
 from dbn.settings import FinetuneSettings
 from dbn.stack.blueprint import Blueprint
 from dbn.stack.model import Stack
 from dbn.store.records import as_curves
 from dbn.training.trainer import Train, quietly
+
+_WEIGHTS_SIDE_BY_SIDE = range(200_000, 10_000_000)  # several of a larger net may not fit in memory
+_GLOBAL_GENERATOR = Lock()  # torch's, which a start may draw from
 
 
 @dataclass
@@ -29,6 +34,16 @@ class Arm:
     compute: Compute
     train: Train = quietly
     seeded: bool = True
+
+    @property
+    def shares_cores(self) -> bool:
+        """Smaller nets spend their time in Python, and convolutions share the cores well."""
+        if any(sides.coupling.geometry for sides in self.blueprint):
+            return False
+        weights = sum(
+            make_units(x.visible).size * make_units(x.hidden).size for x in self.blueprint
+        )
+        return self.compute.fuses and weights in _WEIGHTS_SIDE_BY_SIDE
 
     def resolved(self, task: Objective) -> FinetuneSettings:
         usual = task.dropout(self.blueprint[0].visible)
@@ -65,7 +80,8 @@ class Arm:
     def _tuner(self, fit: Fit, rate: float, title: str) -> Finetuner:
         task, examples = fit.task, (fit.train, fit.validation)
         settings = self.resolved(task).model_copy(update={"learning_rate": rate})
-        network = network_for(self.start, self.stack, self.blueprint, task, fit.seed)
+        with _GLOBAL_GENERATOR:
+            network = network_for(self.start, self.stack, self.blueprint, task, fit.seed)
         if settings.zero_head and task.supervised:
             network.layers[-1].get_parameter("0.weight").detach().zero_()
         arguments = network, task, examples, settings, fit.seed, self.compute, title or "The net"

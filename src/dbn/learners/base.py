@@ -91,6 +91,8 @@ class Fitted:
 
 
 class Learner(Protocol):
+    """One with a true `shares_cores` has its seeds fitted side by side."""
+
     @property
     def seeded(self) -> bool:
         """If not, the same rows give the same model."""
@@ -119,6 +121,10 @@ class Repeated:
     @property
     def seeded(self) -> bool:
         return len(self.each) > 1 or self.each[0].seeded
+
+    @property
+    def shares_cores(self) -> bool:
+        return getattr(self.each[0], "shares_cores", False)
 
     def fit(self, fit: Fit) -> Fitted:
         return self.each[self.trials.repeat_of(fit.seed)].fit(fit)

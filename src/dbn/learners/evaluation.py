@@ -3,12 +3,15 @@
 import statistics
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import zip_longest
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
 
+from dbn.compute.threads import side_by_side
 from dbn.finetune.objective import Batch, Objective, joined
 from dbn.learners.base import Fit, Fitted, Fold, Learner
 from dbn.learners.problem import Problem
@@ -74,17 +77,21 @@ class Evaluation:
 
 def evaluate(name: str, learner: Learner, problem: Problem[Objective]) -> Evaluation:
     """All learners meet the same rows, so their scores pair up."""
-    task, scores, by_budget = problem.task, [], {}
+    task, seeds, scores, by_budget = problem.task, problem.trials.seeds, [], {}
     validation, test = f"best_validation_{task.metric}", f"test_{task.metric}"
     for labels in problem.trials.labels:
         runs, rows, kept, best = list[Run](), [], list[Trial](), None
         differs = learner.seeded or (labels != "all" and task.supervised)
-        for seed in problem.trials.seeds:
-            title = f"{name}, seed {seed}"
-            if differs or not runs:
-                trial = _trial(title, learner, problem, labels, seed)
+        each = side_by_side if getattr(learner, "shares_cores", False) else map
+        fresh = each(
+            partial(_trial, name, learner, problem, labels), seeds[: None if differs else 1]
+        )
+        for new, seed in zip_longest(fresh, seeds):
+            if new:
+                trial = new
                 kept += [trial] * (len(kept) < MOST_KEPT_SEEDS)
-            runs.append(trial.run.model_copy(update={"name": title, "params": {"seed": seed}}))
+            own = {"name": f"{name}, seed {seed}", "params": {"seed": seed}}
+            runs.append(trial.run.model_copy(update=own))
             rows.append({key: values for key, values in trial.rows.items() if values.dim() == 1})
             best = min(best or trial, trial, key=lambda t: task.cost(t.run.metrics[validation]))
         by_budget[problem.label_count(labels)] = runs
@@ -120,9 +127,9 @@ def tested(
     return joined(pieces)
 
 
-def _trial(title: str, learner: Learner, problem: Problem[Any], labels: Labels, seed: int) -> Trial:
+def _trial(name: str, learner: Learner, problem: Problem[Any], labels: Labels, seed: int) -> Trial:
     folds, fits, task = problem.folds(labels, seed), [], problem.task
-    title += f", {labels} labels" * (labels != "all")
+    title = f"{name}, seed {seed}" + f", {labels} labels" * (labels != "all")
     for number, fold in enumerate(folds, start=1):
         fit = replace(problem.fit(fold, seed), title=title + f", fold {number}" * (len(folds) > 1))
         fits.append(FoldFit.of(fold, fit, learner.fit(fit)))

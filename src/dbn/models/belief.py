@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.types import Device
 
 from dbn.compute.devices import Compute
 from dbn.compute.noise import Noise
@@ -107,7 +108,7 @@ class Belief:
         """With all these layers, each trained on rows that those below compute batch by batch."""
         for name, shape in sizes.items():
             self, _ = self.grown(name, shape, (rows, None), rbm, seed, on)
-            rows = self.passed_up(rows)
+            rows = self.passed_up(rows, on.device)
         return self
 
     def grown(
@@ -166,13 +167,14 @@ class Belief:
         layers = [lower, upper.model_copy(update=found)]
         return replace(self, stack=machine.feed_forward(sample), layers=layers, machine=machine)
 
-    def passed_up(self, rows: Rows) -> Rows:
+    def passed_up(self, rows: Rows, device: Device = "cpu") -> Rows:
         """The next layer's data from the top's, in the half precision that the pipeline stores."""
-        return rows.then(lambda visible: self.stack.layers[-1].output(visible).half())
+        top = self.stack.layers[-1].copy(device)
+        return rows.then(lambda visible: top.output(visible.to(device)).half())
 
-    def embed(self, raw: Any, depth: int) -> NDArray[np.float64]:
-        precise = Stack(tuple(rbm.double() for rbm in self.stack.layers[:depth]))
-        return apply(precise.up, self.encoder, raw)
+    def embed(self, raw: Any, depth: int, device: Device = "cpu") -> NDArray[np.float64]:
+        precise = Stack(tuple(rbm.copy(device).double() for rbm in self.stack.layers[:depth]))
+        return apply(lambda rows: precise.up(rows.to(device)).cpu(), self.encoder, raw)
 
     def score(self, raw: Any) -> dict[str, NDArray[Any]]:
         """Columns in which higher is more plausible, and then a table's columns most to blame."""

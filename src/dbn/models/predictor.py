@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch.types import Device
 
 from dbn.data.encoding.apply import apply
 from dbn.data.encoding.encoder import Encoder
@@ -49,14 +50,18 @@ class Predictor:
     def members(self) -> list[Network]:
         return [module for module in self.network.modules() if isinstance(module, Network)]
 
-    def answer(self, raw: Any, **options: float | None) -> dict[str, Any]:
+    def answer(self, raw: Any, device: Device = "cpu", **options: float | None) -> dict[str, Any]:
         task, given = self.task, {k: v for k, v in options.items() if v is not None}
         for name, value in given.items():
             if name not in task.options():
                 raise DBNError(f"This model takes no {name}. {_TAKEN_BY[name]}, so leave it out.")
             if not 0 <= value <= 1:
                 raise DBNError(f"{name} is {value}, but should be between 0 and 1.")
-        return task.answer(self.precise, raw, **given)
+        device = device if task.supervised else "cpu"  # the others use parts of the net
+        network = self.precise.to(device)
+        network.register_forward_pre_hook(lambda _, inputs: inputs[0].to(device))
+        network.register_forward_hook(lambda _, inputs, outputs: outputs.cpu())
+        return task.answer(network, raw, **given)
 
     def embed(self, raw: Any, depth: int) -> NDArray[np.float64]:
         task, network = self.task, self.precise

@@ -5,7 +5,7 @@ layers:
   rbm1: {hidden: 500, input: data}
   rbm2: {hidden: 500, input: rbm1}
 top: rbm2
-dbm: {epochs: 130, learning_rate: 0.02, top_rate: 0.03, k: 5}
+dbm: {epochs: 260, learning_rate: 0.02, top_rate: 0.03, k: 5}
 finetune: {epochs: 50, seeds: 1, batch_size: 200, adversarial: 1.5, input_dropout: 0.1, keep: last}
 arms:
   pretrained: {learning_rate: 0.004}

@@ -7,11 +7,14 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 import psutil
 
 from dbn.errors import DBNError
-from dbn.settings import Device, DistributedSettings
+
+if TYPE_CHECKING:
+    from dbn.settings import Device, DistributedSettings
 
 _LAUNCHED = "DBN_LAUNCHED"
 _LOOPBACK_INTERFACES = {"linux": "lo", "darwin": "lo0"}  # elsewhere, Gloo chooses
@@ -21,7 +24,7 @@ def is_rank() -> bool:
     return _LAUNCHED in os.environ
 
 
-def under_torchrun(settings: DistributedSettings, device: Device = "cpu") -> None:
+def under_torchrun(settings: "DistributedSettings", device: "Device" = "cpu") -> None:
     """Run this script again as each of this machine's ranks, and wait for them."""
     if device != "cpu":
         from dbn.compute.devices import choose_device
@@ -80,15 +83,19 @@ def leave() -> None:
             sys.exit(0)
 
 
-def end_with_parent() -> None:
-    """A stage whose DVC was killed must not go on to write beside its successor."""
+def lineage() -> list[psutil.Process]:
+    """This stage, and the shell through which DVC started it. bash gives way, but dash stays."""
     stage = psutil.Process()
-    parents = {stage: stage.ppid()}
     with suppress(psutil.Error):
-        # DVC starts a stage through a shell. bash gives way to the stage, but dash stays between.
         shell = psutil.Process(stage.ppid())
         if any(word.endswith(" ".join(sys.argv)) for word in shell.cmdline()):
-            parents[shell] = shell.ppid()
+            return [stage, shell]
+    return [stage]
+
+
+def end_with_parent() -> None:
+    """A stage whose DVC was killed must not go on to write beside its successor."""
+    parents = {process: process.ppid() for process in lineage()}
 
     def wait_until_orphaned() -> None:
         with suppress(psutil.NoSuchProcess):

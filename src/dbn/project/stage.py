@@ -60,7 +60,6 @@ class Stage:
 def run_stage(plan_file: Path, module: str) -> None:
     """`module` has the work, as `run(stage, plan)`."""
     began = time.time()
-    launch.end_with_parent()
     work = _import_quickly(module).run
     plan = files.read_json(plan_file, get_type_hints(work)["plan"])
     if with_code(plan) != plan:

@@ -2,11 +2,14 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
+from operator import call
 
 import torch
 from torch import Tensor
 
 from dbn.compute.noise import Noise
+from dbn.compute.threads import side_by_side, stop_if_asked
 from dbn.errors import DBNError
 from dbn.rbm.mixture import Mixture
 from dbn.rbm.model import RBM
@@ -44,14 +47,18 @@ def log_partition(rbm: RBM, rows: Tensor, steps: int, chains: int, noise: Noise)
         raise DBNError(f"This RBM has no likelihood: {reason}. Use bernoulli hidden units.")
     if (exact := exact_log_partition(rbm)) is not None:
         return LogPartition(exact, exact, exact)
-    log_weights = ais(rbm, steps, chains, noise)
+    starts = rows[noise.host.permutation(len(rows))[:chains]]
+    backward = Noise(int(noise.host.integers(2**32)), device=noise.device)
+    ways = (
+        partial(ais, rbm, steps, chains, noise),
+        partial(reverse_ais, rbm, starts, steps, backward),
+    )
+    log_weights, reverse = side_by_side(call, ways)
     resampled = log_weights[noise.host.integers(chains, size=(_BOOTSTRAPS, chains))]
     low, high = _log_mean_exp(resampled).quantile(log_weights.new_tensor([0.025, 0.975])).tolist()
     effective = (2 * log_weights.logsumexp(0) - (2 * log_weights).logsumexp(0)).exp()
-    starts = rows[noise.host.permutation(len(rows))[:chains]]
-    reverse = reverse_ais(rbm, starts, steps, noise).mean()
     return LogPartition(
-        float(_log_mean_exp(log_weights)), low, high, float(effective), float(reverse)
+        float(_log_mean_exp(log_weights)), low, high, float(effective), float(reverse.mean())
     )
 
 
@@ -91,6 +98,7 @@ def _anneal(rbm: RBM, visible: Tensor, betas: Tensor, noise: Noise) -> Tensor:
     betas = betas.to(visible.device)
     log_weights = visible.new_zeros(len(visible))
     for before, after in zip(betas[:-1], betas[1:], strict=True):  # noqa: RUF007
+        stop_if_asked()
         field = rbm.hidden_field(visible)
         log_weights += rbm.tempered_score(visible, field, after) - rbm.tempered_score(
             visible, field, before

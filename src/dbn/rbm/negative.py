@@ -38,7 +38,7 @@ class Persistent(NegativePhase):
     def draw(self, rbm: RBM, batch: Tensor, k: int, noise: Noise) -> tuple[Tensor, Tensor]:
         visible = torch.cat([batch, _walk(rbm, self.field, k, noise)])
         field = rbm.hidden_field(visible)
-        self.field = field[len(batch) :]
+        self.field.copy_(field[len(batch) :])
         return visible, field
 
     def state(self) -> dict[str, Tensor]:

@@ -7,7 +7,7 @@ from dbn.compute.devices import Compute
 from dbn.rbm.model import RBM
 from dbn.settings import RBMSettings
 
-_ACTIVITY_UPDATE = 0.1
+ACTIVITY_UPDATE = 0.1
 _LEAST_RATE_OF_GAUSSIAN_BIASES = 0.002
 
 
@@ -24,6 +24,7 @@ class LearningRule:
     """
 
     sparsity_gain = 1.0
+    gain: Tensor | None = None  # a factor for the steps of each visible unit's weights and bias
 
     def __init__(
         self, rbm: RBM, settings: RBMSettings, data_mean: Tensor, compute: Compute
@@ -52,7 +53,7 @@ class LearningRule:
     def update(self, visible: Tensor, hidden: Tensor, data_rows: int, rate: float) -> None:
         """Visible states and their hidden means: `data_rows` from the data, then the model's.
 
-        `hidden` is used up.
+        `hidden` is used up. In a CUDA graph the rate is a tensor, so that it can change.
         """
         rbm, settings, ranks = self.rbm, self.settings, self.compute.ranks
         # One product serves both phases: data rows weigh 1/rows, and model rows -1/chains.
@@ -61,7 +62,7 @@ class LearningRule:
         share[:data_rows] = 1 / rows
 
         ranks.average(activity := hidden[:data_rows].sum(0).div_(rows))
-        self.activity.lerp_(rbm.coupling.tied(activity, hidden=True), _ACTIVITY_UPDATE)
+        self.activity.lerp_(rbm.coupling.tied(activity, hidden=True), ACTIVITY_UPDATE)
         if isinstance(settings.sparsity_target, float):
             cost = self.sparsity_gain * settings.sparsity_cost
             hidden[:data_rows] += cost * (settings.sparsity_target - self.activity)
@@ -72,18 +73,19 @@ class LearningRule:
 
     def _move(self, visible: Tensor, hidden: Tensor, share: Tensor, rate: float) -> None:
         rbm, settings, ranks = self.rbm, self.settings, self.compute.ranks
-        for_visible = for_hidden = share
+        for_visible = for_hidden = share = share * rate
+        visible = visible - self.data_mean if settings.centre else visible
+        visible = visible if self.gain is None else visible * self.gain
         if settings.centre:
-            visible = visible - self.data_mean
             hidden -= self.activity
             # ΔWᵀλ and ΔWμ only reweigh the rows, which spares two passes over W.
             for_visible = share * (self.bias_gain - hidden @ self.activity)
             for_hidden = share * (1 - visible @ self.data_mean)
-        self.visible_step.addmv_(visible.T, for_visible, beta=settings.momentum, alpha=rate)
-        self.hidden_step.addmv_(hidden.T, for_hidden, beta=settings.momentum, alpha=rate)
+        self.visible_step.addmv_(visible.T, for_visible, beta=settings.momentum)
+        self.hidden_step.addmv_(hidden.T, for_hidden, beta=settings.momentum)
         self._step_biases()
-        products = hidden.mul_(share[:, None] * rate), visible, self.compute.dtype
-        if not settings.momentum and ranks.world_size == 1:
+        products = hidden.mul_(share[:, None]), visible, self.compute.dtype
+        if not settings.momentum and ranks.world_size == 1 and not torch.is_tensor(rate):
             rbm.coupling.add_gradient(rbm.weight, 1 - rate * settings.weight_decay, *products)
         else:
             rbm.coupling.add_gradient(self.weight_step, settings.momentum, *products)
@@ -94,9 +96,11 @@ class LearningRule:
         self.rbm.visible_bias.add_(self.visible_step)
         self.rbm.hidden_bias.add_(self.hidden_step)
 
-    def _step_weights(self, rate: float) -> None:
+    def _step_weights(self, rate: float | Tensor) -> None:
         self.compute.ranks.average(self.weight_step)
-        if decay := rate * self.settings.weight_decay:
+        if isinstance(rate, Tensor):
+            self.weight_step.addcmul_(self.rbm.weight, rate, value=-self.settings.weight_decay)
+        elif decay := rate * self.settings.weight_decay:
             self.weight_step.sub_(self.rbm.weight, alpha=decay)
         self.rbm.weight.add_(self.weight_step)
 

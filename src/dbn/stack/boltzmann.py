@@ -163,6 +163,8 @@ class JointTrainer(RBMTrainer):
         super().__init__(
             machine.rbm, train, settings[0].model_copy(update=joint), seed, compute, held, name
         )
+        self.rule.gain = torch.ones_like(machine.rbm.visible_bias)
+        self.rule.gain[machine.inputs :] = self.joint.top_rate
 
     def state(self) -> dict[str, Tensor]:
         return super().state() | {"data_mean": self.rule.data_mean}
@@ -179,14 +181,7 @@ class JointTrainer(RBMTrainer):
         self.compute.ranks.average(activity)
         self.rule.data_mean[top].lerp_(activity / rows, _ACTIVITY_UPDATE)
         self.rbm.base_bias[top] = self.rbm.visible.field_for(self.rule.data_mean[top])
-        visible, field = self.negative.draw(
-            self.rbm.with_products_in(self.compute.dtype), batch, k, noise
-        )
-        # Shrinking the top's states scales the step of its weights and biases alike.
-        origin = self.rule.data_mean[top] * self.settings.centre
-        visible[:, top] = origin.lerp(visible[:, top], self.joint.top_rate)
-        self.rule.update(visible, self.rbm.hidden.mean(field), len(batch), rate)
-        return visible[len(batch) :]
+        return super().update(batch, rate, k, noise)
 
     def warnings(self) -> list[str]:
         dead = self.history[-1]["top_dead_share"]

@@ -47,7 +47,7 @@ class UpDown(Trainer):
     ) -> None:
         super().__init__(settings.epochs, top.compute)
         self.dbn, self.top, self.settings = dbn, top, settings
-        self.rows, self.labels = rows.to(top.compute.device), labels.to(top.compute.device)
+        self.rows, self.labels = (x.kept_on(top.compute.device) for x in (rows, labels))
         self.discriminator = Discriminator(dbn, top.compute.ranks)
 
     def state(self) -> dict[str, Tensor]:
@@ -85,10 +85,12 @@ class UpDown(Trainer):
         wake = _pass_through(dbn.recognition, rows, noise)
         fantasy = self.top.update(dbn.joined(wake[-1], labels), rate, k, noise)
         sleep = _pass_through(downward, fantasy[:, : -dbn.classes], noise)
-        rate *= (settings.directed_rate or settings.learning_rate) / settings.learning_rate
+        if downward.layers and downward.layers[-1].hidden.binary and rows.frac().any():
+            sleep[-1] = downward.layers[-1].hidden_mean(sleep[-2])  # grey, as the data are
         # Each direction learns to predict the states that the other one produced.
-        _delta_rule(downward, wake[::-1], rate)
-        _delta_rule(dbn.recognition, sleep[::-1], rate)
+        usual, factor = settings.learning_rate, rate / settings.learning_rate
+        _delta_rule(downward, wake[::-1], factor * (settings.generative_rate or usual))
+        _delta_rule(dbn.recognition, sleep[::-1], factor * (settings.recognition_rate or usual))
 
 
 def _pass_through(layers: Stack, states: Tensor, noise: Noise) -> list[Tensor]:

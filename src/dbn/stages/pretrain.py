@@ -29,7 +29,8 @@ def run(stage: Stage, plan: PretrainPlan) -> Run:
     starts = [PRETRAINED] + [DENOISING] * bool(plan.denoising) + [DBM] * plan.doubled
     stacks = list(itertools.product(starts, range(len(plan.seeds))))
     grown = [_grow(stage, plan, info, *which) for which in stacks]
-    machine = compute_for(plan).describe()  # while the other ranks are still there
+    compute = compute_for(plan)  # while the other ranks are still there
+    machine, device = compute.describe(), compute.device
     stage.leave_ranks()
 
     runs = []
@@ -37,8 +38,8 @@ def run(stage: Stage, plan: PretrainPlan) -> Run:
         (folder := stack_folder(stage.out, start, repeat)).mkdir(parents=True, exist_ok=True)
         belief.save(folder)
         rows = _rows_below(plan, info, start, repeat)
-        passed = belief.passed_up(rows)
-        hidden = (chunk.numpy() for chunk in passed.chunks())
+        passed = belief.passed_up(rows, device)
+        hidden = (chunk.cpu().numpy() for chunk in passed.chunks())
         files.write_rows(folder / ROWS, (len(rows), passed.width), np.float16, hidden)
         params = ((start == DENOISING and plan.denoising) or settings).model_dump()
         params |= {"seed": plan.seeds[repeat], "architecture": belief.stack.architecture()}

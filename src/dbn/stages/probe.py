@@ -12,12 +12,13 @@ from torch.nn.functional import adaptive_avg_pool2d
 from dbn.compute.maps import as_maps
 from dbn.compute.noise import Noise
 from dbn.compute.rows import in_pieces, rows_that_fit
+from dbn.compute.threads import in_turn, side_by_side
 from dbn.data.encoding.documents import DocumentEncoder
 from dbn.finetune.network import Network, random_layers
 from dbn.finetune.objective import Model
 from dbn.learners.base import Fit, Repeated
 from dbn.learners.references.pca import pca
-from dbn.learners.references.supervised import linear
+from dbn.learners.references.supervised import linear, plain_solver
 from dbn.learners.references.tuned import rivals
 from dbn.models.final import score_references
 from dbn.project.plan import ProbePlan
@@ -78,14 +79,11 @@ def _probes(fit: Fit, stack: Stack) -> dict[str, list[float]]:
         return linear(fit.then(features)).validation
 
     untrained = Network(random_layers(stack.blueprint(), Noise(fit.seed, "body")), ()).copy()
-    raw, depths = score(Stack().up, 0), range(1, len(stack) + 1)
-    return {
-        "pretrained": [raw, *(score(stack.lowest(depth).up, depth) for depth in depths)],
-        "untrained": [
-            raw,
-            *(score(partial(untrained.features, depth=depth), depth) for depth in depths),
-        ],
-    }
+    probes = [(stack.lowest(depth).up, depth) for depth in range(len(stack) + 1)]
+    probes += [(partial(untrained.features, depth=depth), depth) for _, depth in probes[1:]]
+    with plain_solver():  # for them all, as its settings are the whole process's
+        raw, *scores = side_by_side(lambda probe: in_turn(lambda x: score(*x), probe), probes)
+    return {"pretrained": [raw, *scores[: len(stack)]], "untrained": [raw, *scores[len(stack) :]]}
 
 
 def _coarse(features: Model, shape: tuple[int, ...], rows: Tensor) -> Tensor:

@@ -50,7 +50,7 @@ class Workbench:
                     doubled=start == DBM,
                 )
             belief = self._beliefs[recipe]
-            rows = belief.passed_up(rows)
+            rows = belief.passed_up(rows, compute.device)
         if start == DBM and (recipe := f"{recipe} {params.dbm}") not in self._beliefs:
             joint = rbm, params.dbm
             self._beliefs[recipe] = belief.jointly_trained(

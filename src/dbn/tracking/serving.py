@@ -32,6 +32,18 @@ from dbn.tracking.csv_requests import read_csv_requests_by
 _NEEDED_TO_SERVE = "mlflow numpy pandas pyarrow pydantic safetensors scipy torch"
 
 
+def warm_up() -> None:
+    """Do what MLflow does once in each process that tracks."""
+    from mlflow.store.model_registry import sqlalchemy_store as _registry  # noqa: F401
+    from mlflow.store.tracking import sqlalchemy_store as _runs  # noqa: F401
+    from mlflow.utils.requirements_utils import warn_dependency_requirement_mismatches
+    from sqlalchemy.orm import configure_mappers
+
+    configure_mappers()
+    pyfunc.save_model  # noqa: B018
+    warn_dependency_requirement_mismatches(["numpy"])
+
+
 def save_model(folder: Path, packed: Path, with_code: bool = True) -> None:
     """It carries this package's code, so serving it needs only its listed requirements."""
     served = _Served(folder)

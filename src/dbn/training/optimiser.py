@@ -8,6 +8,8 @@ from torch.optim.adamw import adamw
 
 from dbn.compute.ranks import Ranks
 
+BETAS, EPSILON = (0.9, 0.999), 1e-8
+
 
 class AdamW:
     """Moves contiguous `parameters` in place. Each group is a slice of them and a rate factor."""
@@ -29,6 +31,10 @@ class AdamW:
         tensors = [*self.means, *self.squares, *self.steps]
         return {f"adam.{number}": tensor for number, tensor in enumerate(tensors)}
 
+    def factor_of(self, parameter: int) -> float:
+        numbers = range(len(self.parameters))
+        return next(factor for group, factor in self.groups if parameter in numbers[group])
+
     def descend(self, loss: Tensor, rate: float) -> None:
         self.follow(torch.autograd.grad(loss, self.parameters), rate)
 
@@ -46,10 +52,10 @@ class AdamW:
                     self.steps[group],
                     fused=True,
                     amsgrad=False,
-                    beta1=0.9,
-                    beta2=0.999,
+                    beta1=BETAS[0],
+                    beta2=BETAS[1],
                     lr=rate * factor,
                     weight_decay=self.weight_decay,
-                    eps=1e-8,
+                    eps=EPSILON,
                     maximize=False,
                 )

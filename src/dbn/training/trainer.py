@@ -10,6 +10,7 @@ from torch import Tensor
 
 from dbn.compute.devices import Compute
 from dbn.compute.noise import Noise
+from dbn.compute.threads import in_turn
 
 EpochRecord = dict[str, float]
 CHAINS = "chains"  # the one entry of a state that differs from rank to rank
@@ -38,7 +39,7 @@ class Trainer(ABC):
     def run(self) -> Iterator[EpochRecord]:
         """Train the epochs that remain."""
         for epoch in range(len(self.history), self.epochs):
-            self.history.append(self.run_epoch(epoch))
+            self.history.append(in_turn(self.run_epoch, epoch))
             yield self.history[-1]
 
     def finish(self) -> None:

@@ -9,7 +9,9 @@ from dbn.finetune.objective import Model
 
 
 def principal_components(rows: Any, components: int) -> Any:
-    return PCA(min(components, *rows.shape), random_state=0).fit(rows.numpy())
+    is_tall = rows.shape[1] <= min(1000, len(rows) / 2)
+    solver = "covariance_eigh" if is_tall and components > 100 else "auto"  # much the fastest
+    return PCA(min(components, *rows.shape), svd_solver=solver, random_state=0).fit(rows.numpy())
 
 
 def pca(rows: torch.Tensor, components: int) -> Model:

@@ -4,7 +4,8 @@ Like a net, each gives outputs that the task turns into predictions, and can be 
 """
 
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -28,7 +29,7 @@ _PENALTIES = (1000.0, 100.0, 10.0, 1.0, 0.1)
 _WIDEST_FOR_BOOSTING = 200
 _COMPONENTS_FOR_BOOSTING = 40
 _BOOSTING = {"max_bins": 64, "l2_regularization": 1.0, "max_features": 0.5, "random_state": 0}
-_MOST_TREES = 300
+_MOST_TREES, _LEAST_CELLS_FOR_THREADS = 300, 5_000_000
 _UNSEEN = -30.0  # the output for a class without training rows
 
 
@@ -84,11 +85,7 @@ def penalised(
     def fitted(penalty: float) -> Fitted:
         logistic = LogisticRegression(C=1 / penalty, tol=1e-3, class_weight=class_weight(fit))
         estimator = logistic if fit.task.has_classes else Ridge(penalty)
-        # numpy's, scipy's and torch's thread pools would only fight over the cores.
-        with (
-            threadpool_limits(1),
-            warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
-        ):
+        with plain_solver():
             estimator.fit(inputs, targets[:, 0].numpy())
         (bias, outputs), weight = (
             _outputs(fit, targets),
@@ -101,6 +98,14 @@ def penalised(
 
     penalties = [fit.choices["best_penalty"]] if "best_penalty" in fit.choices else penalties
     return fit.best_before_worse(map(fitted, penalties))
+
+
+@contextmanager
+def plain_solver() -> Iterator[None]:
+    """Quiet, and on one thread: numpy's, scipy's and torch's pools would fight over the cores."""
+    quiet = warnings.catch_warnings(action="ignore", category=ConvergenceWarning)
+    with threadpool_limits(1, "blas"), quiet:
+        yield
 
 
 def on_features(learn: Callable[[Fit], Fitted], features: Model, fit: Fit) -> Fitted:
@@ -146,14 +151,19 @@ def boosted(fit: Fit, view: views.View, settings: Mapping[str, float]) -> Fitted
     estimator.set_params(**_BOOSTING, min_samples_leaf=rows_of_a_leaf(fit), max_iter=_MOST_TREES)
     estimator.set_params(**settings, early_stopping=bool(held))
     estimator.set_params(max_iter=int(fit.choices.get("best_trees", estimator.max_iter)))
-    estimator.fit(prepared(fit.inputs), fit.targets[:, 0].numpy(), **held)
+    # Threads meet at every node of every tree. On a busy machine each meeting is a long wait.
+    threads = 1 if (inputs := prepared(fit.inputs)).size < _LEAST_CELLS_FOR_THREADS else None
+    with threadpool_limits(threads, "openmp"):
+        estimator.fit(inputs, fit.targets[:, 0].numpy(), **held)
     baseline, outputs = _outputs(fit, fit.targets)
 
     def model(rows: Tensor) -> Tensor:
         """The stored trees' answers, by scikit-learn's faster code."""
         score = estimator.decision_function if classifies else estimator.predict
         scores = baseline.repeat(len(rows), 1)
-        scores[:, outputs] = torch.from_numpy(score(prepared(rows))).float().view(len(rows), -1)
+        inputs = prepared(rows)
+        with threadpool_limits(threads, "openmp"):
+            scores[:, outputs] = torch.from_numpy(score(inputs)).float().view(len(rows), -1)
         return fit.task.predict(scores)
 
     stored = Trees.of(estimator, view, baseline, outputs)

@@ -1,0 +1,1 @@
+"""Backprop and AdamW for a net of dense layers as a compiled kernel, for CPUs."""
