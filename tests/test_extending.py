@@ -76,7 +76,9 @@ def test_the_arms_of_the_params_reach_the_report_and_mlflow(project):
     assert "Against mine" in page and "random_relu" not in page and "Likelihood" not in page
     client = MlflowClient(f"sqlite:///{project.root}/mlflow.db")
     arms = client.search_runs(["1"], "tags.stage = 'finetune'")
-    assert {run.info.run_name: run.data.params["start"] for run in arms} == comparison["starts"]
+    assert {run.data.params["init"]: run.data.params["start"] for run in arms} == comparison[
+        "starts"
+    ]
     assert len(list(project.root.glob("mlartifacts/models/*/artifacts/code/my_units.py"))) >= len(
         arms
     )

@@ -236,3 +236,30 @@ def test_jobs_side_by_side_answer_in_order_and_one_failure_stops_the_others():
         with pytest.raises(KeyError):
             list(side_by_side(endless, range(3)))
         assert torch.get_num_threads() == 2
+
+
+def test_a_linear_layer_that_starts_at_zero_learns_as_it_does_by_torch():
+    def zeroed(network):
+        network.layers[0].get_parameter("0.weight").zero_()
+
+    stack, task = Stack((random_rbm(6, [("gaussian", 5)]),)), task_named("classify", 3)
+    network = network_for(zeroed, stack, stack.blueprint(), task, 0)
+    data, which = patterns(30)
+    examples, settings = Examples(Rows.of(data), Rows.of(which[:, None])), {"input_dropout": 0.0}
+    settings = FinetuneSettings(epochs=1, dropout=0.0, **settings)
+    both = [Finetuner(network, task, (examples, None), settings, 0, on) for on in (FUSED, CPU)]
+    for trainer in both:
+        trainer.finish()
+    assert both[0].fused and both[0].best.tensors()["0.weight"].any()
+    torch.testing.assert_close(*(x.best.tensors() for x in both), atol=1e-5, rtol=0)
+    network.layers[0].append(torch.nn.Tanh())
+    assert not Finetuner(network, task, (examples, None), settings, 0, FUSED).fused
+
+
+@pytest.mark.parametrize("slope", [0.0, -0.0, -1e-20, 1e-20, -1e-44])
+def test_rounding_keeps_the_least_slopes_finite(slope):
+    trainer = finetuner(ROUNDING, "pretrained", [5, 8], 1.0, task_named("classify", 16))
+    outputs = trainer.fused.forward(torch.ones(3, 5), 0.0, Noise(0))
+    slopes = torch.full_like(outputs, slope).index_fill_(1, torch.arange(8), -1.0)
+    trainer.fused.descend(slopes, 0.0, 0.1)
+    assert all(tensor.isfinite().all() for tensor in trainer.state().values())

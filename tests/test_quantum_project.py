@@ -77,7 +77,7 @@ def test_summary_fills_mlflow(ring):
     assert "Warning" not in output
     client = MlflowClient(f"sqlite:///{ring[0].root}/mlflow.db")
     experiments = [experiment.experiment_id for experiment in client.search_experiments()]
-    (run,) = client.search_runs(experiments, "attributes.run_name = 'pretrained'")
+    (run,) = client.search_runs(experiments, "params.init = 'pretrained'")
     assert run.data.metrics["test_energy"] == ring[1]["arms"]["pretrained"]["test"]["mean"]
     assert len(client.get_metric_history(run.info.run_id, "energy")) == 40
     assert len(client.list_artifacts(run.info.run_id, "model")) == 2

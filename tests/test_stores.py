@@ -218,7 +218,7 @@ def server(original, tmp_path_factory):
     sync(root)
     client_of(root).create_experiment("remote", "mlflow-artifacts:/remote")
     script = "import pathlib; from dbn.tracking import sync, ui; "
-    script += f"ui.serve(pathlib.Path.cwd(), sync.Tracked('1'), {port})"
+    script += f"ui.serve(pathlib.Path.cwd(), '1', {port})"
     url = f"http://127.0.0.1:{port}"
     with Project(root, tracking=True).serving(f'python -c "{script}"', f"{url}/health"):
         yield root, port

@@ -49,7 +49,7 @@ def stage_runs(uri):
     client = MlflowClient(uri)
     runs = client.search_runs([client.get_experiment_by_name("dbn").experiment_id])
     assert {run.info.status for run in runs} == {"FINISHED"}
-    stages = {run.info.run_name: run for run in runs if "stage" in run.data.tags}
+    stages = {run.info.run_name.split()[0]: run for run in runs if "stage" in run.data.tags}
     assert len(stages) == len([run for run in runs if "stage" in run.data.tags]) == 9
     return client, stages, runs
 
@@ -69,6 +69,10 @@ def test_every_stage_is_one_linked_run_and_seeds_nest(project):
     for arm, result in comparison["arms"].items():
         run = stages[arm]
         assert run.data.params["init"] == arm and run.data.params["architecture"] == "75-256"
+        assert run.info.run_name == f"{arm} 75-256"
+        assert [given.dataset.name for given in run.inputs.dataset_inputs] == ["churn.csv"]
+        assert run.data.metrics["validation_score"] == pytest.approx(result["validation"]["mean"])
+        assert run.data.metrics["test_error_percent"] == pytest.approx(100 * result["test"]["mean"])
         assert run.data.metrics["test_error"] == pytest.approx(result["test"]["mean"])
         assert len(client.get_metric_history(run.info.run_id, "validation_error")) == 5
         assert sum(r.data.tags.get("mlflow.parentRunId") == run.info.run_id for r in runs) == 2
@@ -129,10 +133,13 @@ def test_the_link_lands_on_the_arms_curves(project, page):
     port = free_port()
     with project.serving(f"dbn ui --port {port}", f"http://127.0.0.1:{port}/health") as server:
         page.goto(next(line.strip() for line in server.stdout if "http://" in line))
-        for arm in ("pretrained", "random", "random_relu"):
-            expect(page.get_by_role("link", name=arm, exact=True)).to_be_visible(timeout=90_000)
+        for name in ("pretrained 75-256", "random 75-256", "random_relu 75-256", "linear model"):
+            expect(page.get_by_role("link", name=name, exact=True)).to_be_visible(timeout=90_000)
+        gap = re.compile(r"Test gaps to pretrained 75-256.*random \S+ \[\S+, \S+\]")
+        expect(page.get_by_text(gap)).to_be_in_viewport()
         overlaid = page.locator(".scatterlayer", has=page.locator(".trace:nth-child(2)"))
-        expect(overlaid.nth(1)).to_be_in_viewport(timeout=90_000)
+        expect(overlaid.first).to_be_in_viewport(timeout=90_000)
+        expect(page.locator(".barlayer .point").nth(5)).to_be_in_viewport(timeout=90_000)
         assert "is taken" in project.run(f"dbn ui --port {port}", fails=True)
 
 

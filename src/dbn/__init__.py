@@ -6,7 +6,7 @@ The public modules are `dbn.estimators`, `dbn.api`, `dbn.extend` and `dbn.pipeli
 import sys
 from pathlib import Path
 
-__version__ = "0.2.0.dev1"
+__version__ = "0.2.0"
 
 # Every stage script of 0.1.0 passes here before it imports that release's internals.
 if (_script := Path(sys.argv[0])).parent.name == "pipeline" and _script.is_file():

@@ -10,6 +10,7 @@ from PIL import Image
 from dbn.data.encoding.arrays import ArrayEncoder
 from dbn.data.encoding.encoder import TableEncoder
 
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 _GAP = 2
 _LEAST_WIDTH = 600
 

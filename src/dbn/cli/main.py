@@ -79,6 +79,18 @@ def ui(port: Annotated[int, typer.Option(min=1, max=65535)] = 5000) -> None:
 
 
 @app.command()
+def experiments(
+    all_commits: Annotated[
+        bool, typer.Option("--all-commits", help="Not only those of the present commit.")
+    ] = False,
+) -> None:
+    """List DVC's experiments by their validation score, with the params in which they differ."""
+    from dbn.cli import project
+
+    project.experiments(all_commits)
+
+
+@app.command()
 def tune(
     trials: Annotated[int, typer.Option(min=3, max=1000, help="For each arm.")] = 18,
 ) -> None:

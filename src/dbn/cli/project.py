@@ -10,8 +10,10 @@ from dbn.report import terminal
 from dbn.report.comparison import Comparison
 from dbn.store import files
 from dbn.store.models import kind_of
+from dbn.studies.experiments import finished, table
 from dbn.tracking.sync import Tracked, track
 from dbn.tracking.ui import serve
+from dbn.tracking.view import Story, save_view
 
 _COMPARISON = Path("reports/comparison.json")
 
@@ -30,9 +32,7 @@ def check() -> None:
 
 def summary() -> None:
     tracked, stale = _track()
-    comparison = files.read_json(_COMPARISON, Comparison)
-    if (kind := kind_of(graph.output_of("compare") / "best")) in workflows.WORKFLOWS:
-        comparison = files.read_json(_COMPARISON, workflows.part(kind, "comparison:Comparison"))
+    comparison = _comparison()
     print("OUT OF DATE: these are the results of an earlier run.\n" * stale, end="")
     print(terminal.summary(comparison))
     print("Report:  reports/index.html\nMLflow:  dbn ui (make ui in a checkout)")
@@ -48,10 +48,26 @@ def ui(port: int) -> None:
         raise DBNError(
             "There is no MLflow store to show. Check MLFLOW_TRACKING_URI and DBN_TRACKING."
         )
-    twins = files.read_json(_COMPARISON, Comparison).same_as if _COMPARISON.exists() else {}
-    for arm in twins:
-        tracked.runs.pop(f"finetune@{arm}", None)
-    serve(Path.cwd(), tracked, port)
+    view = None
+    if _COMPARISON.exists() and "compare" in tracked.runs:
+        for arm in (comparison := _comparison()).same_as:
+            tracked.runs.pop(f"finetune@{arm}", None)
+        baseline = f"{comparison.baseline} {comparison.architecture}"
+        story = Story(comparison.metric, baseline, comparison.gaps())
+        view = save_view(Path.cwd().resolve(), tracked, story)
+    serve(Path.cwd(), tracked.experiment, port, view)
+
+
+def experiments(all_commits: bool) -> None:
+    if not (found := finished(all_commits)):
+        raise DBNError("No run has a comparison yet. Run `dvc repro` or `dvc exp run`.")
+    print(*terminal.aligned(table(found)), sep="\n", end="")
+
+
+def _comparison() -> Comparison:
+    if (kind := kind_of(graph.output_of("compare") / "best")) in workflows.WORKFLOWS:
+        return files.read_json(_COMPARISON, workflows.part(kind, "comparison:Comparison"))
+    return files.read_json(_COMPARISON, Comparison)
 
 
 def _track() -> tuple[Tracked | None, bool]:

@@ -63,7 +63,7 @@ def tune(count: int) -> None:
     search, trials = Search(params), []
     for trial in search.run(count):
         trials.append(trial)
-        score = "diverged" if trial.score is None else f"{search.key} {trial.score:.4g}"
+        score = "diverged" if trial.score is None else f"validation_score {trial.score:.4g}"
         rates = f"learning_rate {trial.learning_rate}, dropout {trial.dropout}"
         print(f"{trial.arm}, {trial.width:g} x width, {rates}: {score}", flush=True)
     best = search.best(trials)

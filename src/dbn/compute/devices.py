@@ -31,6 +31,7 @@ class Compute:
         here = min(ranks.world_size, int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
         name = choose_device(device, here, ranks.world_size)
         fuses, rounds = name == "cpu" and ranks == ALONE, precision != "float32"
+        fuses &= torch.get_default_dtype() == torch.float32
         if precision == "auto":
             precision = "bfloat16" if _multiplies_bfloat16(name) else "float32"
         return cls(torch.device(name), getattr(torch, precision), ranks, fuses, rounds)

@@ -47,6 +47,17 @@ class Layer(nn.Sequential):
         return getattr(self[0], "coupling", DENSE)
 
     @property
+    def is_plain(self) -> bool:
+        """A user's start may have changed anything about it."""
+        usual = [[nn.Linear, kind] for kind in (nn.Sigmoid, nn.ReLU, nn.Identity)]
+        return (
+            list(map(type, self)) in usual
+            and [name for name, _ in self.named_parameters()] == ["0.weight", "0.bias"]
+            and self[0].out_features == self.size
+            and not any(part._forward_hooks or part._forward_pre_hooks for part in self.modules())
+        )
+
+    @property
     def size(self) -> int:
         """Of its field."""
         return sum(size for _, size in self.layout or ()) or len(self.get_parameter("0.bias"))
@@ -84,9 +95,7 @@ class Network(nn.Module):
     @property
     def is_plain(self) -> bool:
         """Whether it is dense layers of sigmoids, ReLUs or linear units, with linear outputs."""
-        parts = {type(part) for layer in self.layers for part in layer}
-        usual = parts <= {nn.Linear, nn.Sigmoid, nn.ReLU, nn.Identity}
-        return usual and self.layers[-1].layout is None
+        return all(x.is_plain for x in self.layers) and type(self.layers[-1][1]) is nn.Identity
 
     def copy(self, device: Device = "cpu") -> Self:
         return copy.deepcopy(self).to(device).requires_grad_(False)

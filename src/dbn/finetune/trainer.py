@@ -68,6 +68,7 @@ class Finetuner(Trainer):
         is_plain = (
             type(self) is Finetuner and not self.settings.adversarial and self.network.is_plain
         )
+        is_plain &= type(self.task).__module__.startswith("dbn.")  # another may add rows
         return is_plain and self.compute.fuses and self.compute.dtype == torch.float32
 
     @property

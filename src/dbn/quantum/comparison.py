@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from dbn.quantum.plan import EXACT
 from dbn.report import comparison
-from dbn.report.comparison import Difference, Reference, Result
+from dbn.report.comparison import Difference, Result
 from dbn.settings import PRETRAINED
 
 TARGET = 1e-3
@@ -60,8 +60,7 @@ class Comparison(comparison.Comparison):
         titles, *figures = self._figures(_MAIN_FIGURES)
         rows = [["Model", "Energy", *titles, f"Gap to {self.baseline} [95%]"]]
         for (name, result), own in zip(self.rows.items(), figures, strict=True):
-            gap = result.difference if isinstance(result, Reference) else self.differences.get(name)
-            rows.append([name, self._scores(result.test), *own, self._gap(gap) if gap else ""])
+            rows.append([name, self._scores(result.test), *own, self.gaps().get(name, "")])
         return rows
 
     def table_of_measures(self) -> list[list[str]]:

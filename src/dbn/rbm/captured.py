@@ -20,6 +20,7 @@ class CapturedUpdate:
     The graph has a generator of its own, which each new stream of noise seeds.
     """
 
+    @torch.inference_mode()
     def __init__(self, step: Step, state: dict[str, Tensor], rows: Tensor, k: int) -> None:
         self.rows, self.rate, self.k = rows.clone(), rows.new_zeros(()), k
         self.noise, self.seeded_by = Noise(0, device=rows.device), Noise(0)
@@ -36,6 +37,7 @@ class CapturedUpdate:
         with torch.cuda.graph(self.graph):
             self.fantasy = step(self.rows, self.rate, k, self.noise)
 
+    @torch.inference_mode()
     def __call__(self, batch: Tensor, rate: float, noise: Noise) -> Tensor:
         if noise is not self.seeded_by:
             self.seeded_by = noise

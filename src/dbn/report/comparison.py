@@ -4,7 +4,7 @@ import math
 import statistics
 from typing import ClassVar, Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, computed_field
 
 from dbn.metrics import METRICS
 from dbn.settings import FROM_A_STACK
@@ -83,6 +83,12 @@ class Comparison(Scored):
     best: Best | None = None
     by_labels: list[Budget] = []
 
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def validation_score(self) -> float:
+        """The baseline's, under one name whatever the metric."""
+        return self.arms[self.baseline].validation.mean
+
     @property
     def shown(self) -> list[str]:
         return [arm for arm in self.arms if arm not in self.same_as]
@@ -94,6 +100,10 @@ class Comparison(Scored):
     @property
     def metric_name(self) -> str:
         return METRICS[self.metric].title
+
+    @property
+    def measure(self) -> str:
+        return self.metric_name + " (%)" * self.is_share
 
     @property
     def is_share(self) -> bool:
@@ -164,18 +174,21 @@ class Comparison(Scored):
 
     def table(self) -> list[list[str]]:
         """A header, then a row for each arm and each reference model."""
-        measure = self.metric_name + " (%)" * self.is_share
         also = [key for key in self.arms[self.baseline].test_also if key in _IN_THE_MAIN_TABLE]
-        header = ["Model", f"Validation {measure}", f"Test {measure}"]
+        header = ["Model", f"Validation {self.measure}", f"Test {self.measure}"]
         rows = [
             [*header, *(f"Test {_TITLES[key]}" for key in also), f"Gap to {self.baseline} [95%]"]
         ]
         for name, result in self.rows.items():
             row = [name, self._scores(result.validation), self._scores(result.test)]
             row += [f"{result.test_also[key]:z.3f}" for key in also]
-            gap = result.difference if isinstance(result, Reference) else self.differences.get(name)
-            rows.append([*row, self._gap(gap) if gap else ""])
+            rows.append([*row, self.gaps().get(name, "")])
         return rows
+
+    def gaps(self) -> dict[str, str]:
+        """Each model's gap to the baseline, with its interval."""
+        every = self.differences | {name: x.difference for name, x in self.references.items()}
+        return {name: self._gap(gap) for name, gap in every.items() if gap and name in self.rows}
 
     def table_of_measures(self) -> list[list[str]]:
         """A header, then every model's mean test figure under each further measure."""

@@ -12,12 +12,12 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FormatStrFormatter, LogLocator, MaxNLocator, NullFormatter
 from PIL import Image
 
+from dbn.pictures import COLOURS
 from dbn.report.comparison import Comparison
 from dbn.report.standings import Suite
 from dbn.store.descriptions import LayerInfo
 from dbn.store.records import Run
 
-COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 _HEALTH_TITLES = {
     "reconstruction_error": "Reconstruction error",
     "pseudo_likelihood": "Pseudo-likelihood",

@@ -38,7 +38,7 @@ def publish(
     (stage.out / "best").mkdir()
     for name in (DESCRIPTION, WEIGHTS):
         shutil.copyfile(Path(comparison.best.path, name), stage.out / "best" / name)
-    metrics = {}
+    metrics = {"validation_score": comparison.validation_score}
     for arm, result in comparison.arms.items():
         metrics[f"{arm}.validation_{comparison.metric}"] = result.validation.mean
         metrics[f"{arm}.test_{comparison.metric}"] = result.test.mean

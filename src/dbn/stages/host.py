@@ -19,6 +19,7 @@ from typing import Any
 
 import psutil
 
+from dbn import console
 from dbn.project import guest
 from dbn.project.plan import Plan, with_code
 from dbn.project.workflows import package_of
@@ -60,8 +61,7 @@ def main(dvc: psutil.Process) -> None:
                 _preload_for(stage)
                 if not os.fork():
                     server.close()
-                    _become(connection, streams, environment)
-                    _run(connection, stage)
+                    _run(connection, stage, streams, environment)
                 for stream in streams:
                     os.close(stream)
             while stage != "plan" and for_tracking:
@@ -111,11 +111,13 @@ def _become(connection: socket.socket, streams: list[int], environment: dict[str
     threading.Thread(target=follow_guest, daemon=True).start()
 
 
-def _run(connection: socket.socket, stage: str) -> None:
+def _run(connection: socket.socket, stage: str, *of_guest: Any) -> None:
     """Ends as a process would, but without taking its libraries apart."""
     status = 1
     try:
-        run_here(stage)
+        with console.one_message_on_failure():
+            _become(connection, *of_guest)
+            run_here(stage)
         status = 0
     except SystemExit as end:
         if isinstance(end.code, str):

@@ -6,6 +6,7 @@ if TYPE_CHECKING:
     from mlflow import MlflowClient
     from mlflow.entities import Run
 
+PART_OF = "part_of"
 _IS_A_STAGE = "tags.stage != ''"  # not one of its seeds
 
 
@@ -21,10 +22,16 @@ def remove_interrupted(client: "MlflowClient", experiment: str, workspace: str) 
         run_id = stage.info.run_id
         for model in client.search_logged_models([experiment], f"source_run_id = '{run_id}'"):
             client.delete_logged_model(model.model_id)
-        seeds = _search(client, experiment, f"tags.mlflow.parentRunId = '{run_id}'")
+        seeds = children(client, experiment, run_id)
         for run in (*seeds, stage):  # The stage last, so that a removal cut short is taken up.
             client.set_terminated(run.info.run_id, "KILLED")
             client.delete_run(run.info.run_id)
+
+
+def children(client: "MlflowClient", experiment: str, run_id: str) -> list["Run"]:
+    """Those nested under a stage's run, and the references that stand beside it."""
+    tags = "mlflow.parentRunId", PART_OF
+    return [run for tag in tags for run in _search(client, experiment, f"tags.{tag} = '{run_id}'")]
 
 
 def _search(client: "MlflowClient", experiment: str, query: str) -> list["Run"]:

@@ -1,6 +1,7 @@
 """Making MLflow match the stages' records. Safe to repeat: each result appears once."""
 
 import hashlib
+import json
 import os
 import re
 import socket
@@ -15,17 +16,26 @@ from typing import TYPE_CHECKING
 from filelock import FileLock
 
 from dbn import console
+from dbn.metrics import METRICS
 from dbn.store.models import DESCRIPTION, FOR_ROWS, WEIGHTS, kind_of, stored_models
 from dbn.store.records import RECORD, Run, read_record, record_key
 from dbn.tracking import database
 from dbn.tracking.registry import register, registered
-from dbn.tracking.runs import finished_run, remove_interrupted
+from dbn.tracking.runs import PART_OF, finished_run, remove_interrupted
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
 
 _ARTIFACT_SUFFIXES = (".png", ".html", ".txt")
 _LONGEST_CAUSE = 1200
+SCORE = "validation_score"
+
+
+def shown_name(key: str) -> str:
+    """Shares are logged in percent too, as the UI rounds them to two decimals."""
+    part, _, metric = key.partition("_")
+    is_share = part in ("validation", "test") and metric in METRICS and METRICS[metric].is_share
+    return key + "_percent" * is_share
 
 
 @dataclass
@@ -115,8 +125,11 @@ class _Sync:
         tags |= {"dvc_experiment": name} if (name := os.environ.get("DVC_EXP_NAME")) else {}
 
         run_id = self._log_run(record.run, tags, began)
+        self._log_data(run_id, record.data_hash)
+        # A nested run is folded out of sight, and a reference belongs beside the arms.
+        link = PART_OF if record.stage in ("reference", "probe") else "mlflow.parentRunId"
         for child in record.run.children:
-            nested = shared | {"mlflow.parentRunId": run_id}
+            nested = shared | {link: run_id}
             self.client.set_terminated(self._log_run(child, nested, None))
         for path in sorted(folder.iterdir()):
             if path.suffix in _ARTIFACT_SUFFIXES:
@@ -136,15 +149,35 @@ class _Sync:
             register(self.client, self.tracked.experiment, name, model, run_id)
         return run_id
 
+    def _log_data(self, run_id: str, data_hash: str) -> None:
+        """The source's name, unless the rows on disk are no longer those that the run saw."""
+        from mlflow.entities import Dataset, DatasetInput
+
+        prepared = self.output_of("prepare")
+        if (prepared / RECORD).exists() and (data := read_record(prepared)).data_hash == data_hash:
+            name = str(data.run.params.get("source", "data"))
+            dataset = Dataset(name, data_hash[:8], "local", json.dumps({"uri": name}))
+            self.client.log_inputs(run_id, [DatasetInput(dataset)])
+
     def _log_run(self, run: Run, tags: dict[str, str], began: float | None) -> str:
         from mlflow.entities import Metric, Param
 
         now = int(time.time() * 1000)
         start = now if began is None else int(began * 1000)
-        run_id = self.client.create_run(self.tracked.experiment, start, tags, run.name).info.run_id
-        metrics = [Metric(name, value, now, 0) for name, value in run.metrics.items()]
+        sizes = run.params.get("architecture") if "start" in run.params else None
+        title = f"{run.name} {sizes}" if sizes else run.name
+        run_id = self.client.create_run(self.tracked.experiment, start, tags, title).info.run_id
+        figures = run.metrics | {shown_name(key): _shown(key, x) for key, x in run.metrics.items()}
+        for key in filter(lambda key: key.startswith("best_validation_"), run.metrics):
+            figures[SCORE] = run.metrics[key]
+        metrics = [Metric(name, value, now, 0) for name, value in figures.items()]
         # The UI shows a prefix's charts first. Without one, an arm's curves would be out of view.
-        leading = {f"curves/{name}": curve for name, curve in run.curves.items() if run.children}
+        leading = {
+            f"curves/{name}": values
+            for key, curve in run.curves.items()
+            for name, values in ((key, curve), (shown_name(key), [_shown(key, x) for x in curve]))
+            if run.children
+        }
         for name, curve in (run.curves | leading).items():
             metrics += [Metric(name, value, now, epoch) for epoch, value in enumerate(curve, 1)]
         for name, budgets in run.by_labels.items():
@@ -152,6 +185,10 @@ class _Sync:
         params = [Param(name, str(value)) for name, value in run.params.items()]
         self.client.log_batch(run_id, metrics, params)
         return str(run_id)
+
+
+def _shown(key: str, value: float) -> float:
+    return value if shown_name(key) == key else 100 * value
 
 
 def _workspaces(root: Path) -> list[str]:

@@ -3,6 +3,7 @@
 import hashlib
 import inspect
 from collections.abc import Callable
+from contextlib import suppress
 from types import ModuleType
 from typing import Any, TypeVar, cast
 
@@ -21,7 +22,10 @@ _INNER = _OPTIONS | {"no_cpython_wrapper": True}
 def entry(function: Function) -> Function:
     """A kernel, for calls from Python. It should close over the `sources_digest` of its parts:
     Numba compiles anew only for a change to the kernel's own file, or to such a variable."""
-    return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
+    kernel = numba.njit(**_OPTIONS)(function)
+    with suppress(RuntimeError):  # there is no folder to write to, as in some containers
+        kernel.enable_caching()
+    return cast(Function, kernel)
 
 
 def sources_digest(*modules: ModuleType) -> str:

@@ -153,7 +153,9 @@ def store(_: Any, matrix: Any, row: Any, column: Any, lanes: Any) -> Definition:
         stored = values[3]
         if matrix.dtype != types.float32:
             (words, order), whole = _paired(lanes), ir.VectorType(_WORD, lanes.llvm.count)
-            bits = builder.bitcast(builder.fadd(stored, _filled(lanes.llvm, _TINY)), whole)
+            tiny = _filled(lanes.llvm, _TINY), stored
+            away = _call(builder, f"llvm.copysign.v{whole.count}f32", lanes.llvm, *tiny)
+            bits = builder.bitcast(builder.fadd(stored, away), whole)
             bits = builder.add(bits, _filled(whole, 0x8000))  # to round to the nearest
             low = _shuffled(builder, bits, bits, order[: words.count])
             high = _shuffled(builder, bits, bits, order[words.count :])

@@ -12,6 +12,7 @@ from dbn.compute.compiled.tiles import BLOCK, Listed, Lists
 LINEAR, SIGMOID, RECTIFIER = range(3)
 LIST_INPUTS, FORWARD, LIST_SLOPES, COLUMNS, BACK, STEP = range(6)
 _AHEAD = 4
+_LEAST_SQUARE = 1e-30  # subnormal numbers are slow
 
 
 class Parameter(NamedTuple):
@@ -41,7 +42,10 @@ class Layer(NamedTuple):
 
 
 class Pass(NamedTuple):
-    """`dropout` is of the level being written. `step` and `floor` hold AdamW's corrections."""
+    """`key` and `dropout` are of the level being written.
+
+    `step` and `floor` hold AdamW's corrections.
+    """
 
     rows: int
     key: np.uint64
@@ -51,6 +55,12 @@ class Pass(NamedTuple):
     floor: float
     beta1: float
     beta2: float
+
+
+@inlined
+def _kept(now: Pass, place: int) -> Array:
+    """Dropout's factors."""
+    return lanes.below(lanes.uniform(now.key, place), 1 - now.dropout) * (1 / (1 - now.dropout))
 
 
 @compiled
@@ -65,23 +75,26 @@ def _forward(layer: Layer, now: Pass, start: int, tile: Array, block: Array) -> 
         elif layer.above.activation == RECTIFIER:
             x *= lanes.below(0, x)
         if now.dropout:
-            drawn = lanes.uniform(now.key, row * cells.shape[1] + start)
-            x *= lanes.below(drawn, 1 - now.dropout) * (1 / (1 - now.dropout))
+            x *= _kept(now, row * cells.shape[1] + start)
         store(cells, row, start, lanes.first(x, outputs - start))
 
 
 @compiled
 def _back(layer: Layer, now: Pass, start: int, tile: Array, block: Array) -> None:
-    slopes, outputs = layer.below.slopes.cells, layer.weight.values.shape[1]
+    slopes, (inputs, outputs) = layer.below.slopes.cells, layer.weight.values.shape
     tiles.take_rows(layer.weight.values, start, tile, block)
     tiles.multiply(layer.above.slopes, (0, now.rows, outputs), tile, block, slopes, start)
     for row in range(now.rows):
         x = load(layer.below.values.cells, row, start)
         if layer.below.activation == SIGMOID:
             derivative = x * (1 - x * (1 - now.dropout))
+        elif layer.below.activation == RECTIFIER:
+            derivative = lanes.below(0, x) * (1 / (1 - now.dropout))
         else:
-            derivative = (lanes.below(0, x) + lanes.below(x, 0)) * (1 / (1 - now.dropout))
-        store(slopes, row, start, load(slopes, row, start) * derivative)
+            derivative = _kept(now, row * slopes.shape[1] + start)
+        store(
+            slopes, row, start, lanes.first(load(slopes, row, start) * derivative, inputs - start)
+        )
 
 
 @compiled
@@ -111,7 +124,8 @@ def _step(layer: Layer, now: Pass, start: int, tile: Array, block: Array) -> Non
 def _adamw(of: Parameter, row: int, start: int, slope: Array, now: Pass) -> None:
     mean = fma(load_within(of.means, row, start) - slope, now.beta1, slope)
     store_within(of.means, row, start, mean)
-    square = fma(load_within(of.squares, row, start) - slope * slope, now.beta2, slope * slope)
+    square = fma(slope, slope, _LEAST_SQUARE)
+    square = fma(load_within(of.squares, row, start) - square, now.beta2, square)
     store_within(of.squares, row, start, square)
     kept = load_within(of.values, row, start) * now.kept
     store_within(

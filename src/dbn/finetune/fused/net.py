@@ -23,7 +23,7 @@ class FusedNet:
     """Works on the optimiser's own tensors, whose weights must lie transposed in memory."""
 
     def __init__(self, network: Network, optimiser: AdamW, rows: int, rounds: bool) -> None:
-        self.optimiser, self.threads = optimiser, torch.get_num_threads()
+        self.optimiser, self.most_rows, self.threads = optimiser, rows, torch.get_num_threads()
         tensors = zip(optimiser.parameters, optimiser.means, optimiser.squares, strict=True)
         views = [
             kernel.Parameter._make(np.atleast_2d(x.detach().numpy().T) for x in three)
@@ -43,9 +43,10 @@ class FusedNet:
 
     def forward(self, inputs: Tensor, dropout: float, noise: Noise) -> Tensor:
         """As `Network.with_dropout`."""
-        rows, keys = len(inputs), noise.host.bit_generator.random_raw(len(self.layers))
+        rows, self.keys = len(inputs), noise.host.bit_generator.random_raw(len(self.layers))
+        assert rows <= self.most_rows
         self.layers[0].below.values.cells[:rows, : self.widths[0]] = inputs.numpy()
-        for layer, key in zip(self.layers, keys, strict=True):
+        for layer, key in zip(self.layers, self.keys, strict=True):
             rate = 0.0 if layer is self.layers[-1] else dropout
             phases = [(kernel.LIST_INPUTS, rows)], [(kernel.FORWARD, layer.bias.values.size)]
             self._run(layer, phases, kernel.Pass(rows, key, rate, 0.0, 0.0, 0.0, *BETAS))
@@ -65,7 +66,9 @@ class FusedNet:
                 [(kernel.BACK, inputs if depth else 0)],
                 [(kernel.STEP, outputs)],
             )
-            now = kernel.Pass(rows, np.uint64(0), dropout, *adam, EPSILON * of_squares, *BETAS)
+            now = kernel.Pass(
+                rows, self.keys[depth - 1], dropout, *adam, EPSILON * of_squares, *BETAS
+            )
             self._run(layer, phases, now)
 
     def _run(

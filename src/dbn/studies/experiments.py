@@ -1,0 +1,80 @@
+"""DVC's experiments as one short table."""
+
+import json
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from dbn.errors import DBNError
+from dbn.metrics import METRICS
+from dbn.report.comparison import Comparison
+
+
+class Experiment(NamedTuple):
+    name: str
+    params: dict[str, Any]
+    comparison: Comparison
+
+
+def finished(all_commits: bool) -> list[Experiment]:
+    """The workspace, the commit and its experiments, as far as they have a comparison."""
+    command = [sys.executable, "-m", "dvc", "exp", "show", "--json", *["-A"] * all_commits]
+    shown = subprocess.run(command, capture_output=True, text=True, check=False)
+    if shown.returncode:
+        raise DBNError(f"`dvc exp show` failed. Run this in a project. {shown.stderr.strip()}")
+    return list(_among(json.loads(shown.stdout)))
+
+
+def table(experiments: list[Experiment]) -> list[list[str]]:
+    """A header, then the best on validation first. Only params that differ get a column."""
+    every = {key: None for each in experiments for key in each.params}
+    varied = [key for key in every if len({str(x.params.get(key)) for x in experiments}) > 1]
+
+    def rank(each: Experiment) -> tuple[str, float]:
+        metric = each.comparison.metric
+        return metric, METRICS[metric].cost(each.comparison.validation_score)
+
+    rows = [
+        [
+            "Experiment",
+            *varied,
+            "Metric",
+            "validation_score",
+            "Best other arm",
+            "Its test gap [95%]",
+        ]
+    ]
+    for name, params, comparison in sorted(experiments, key=rank):
+        cost = METRICS[comparison.metric].cost
+        others = sorted(
+            comparison.differences, key=lambda x: cost(comparison.arms[x].validation.mean)
+        )
+        rival = [others[0], comparison.gaps()[others[0]]] if others else ["", ""]
+        score = comparison.measure, comparison.figure(comparison.validation_score)
+        rows.append([name, *(str(params.get(key, "")) for key in varied), *score, *rival])
+    return rows
+
+
+def _among(states: list[Any]) -> Iterator[Experiment]:
+    for state in states:
+        with suppress(
+            KeyError, TypeError, ValueError
+        ):  # queued, failed, or stopped short of `compare`
+            params = state["data"]["params"]["params.yaml"]["data"]
+            comparison = state["data"]["metrics"]["reports/comparison.json"]["data"]
+            name = state["name"] or (
+                state["rev"] if state["rev"] == "workspace" else state["rev"][:7]
+            )
+            yield Experiment(name, dict(_flat(params)), Comparison.model_validate(comparison))
+        for branch in state.get("experiments") or ():
+            yield from _among(branch["revs"])
+
+
+def _flat(section: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in section.items():
+        if isinstance(value, dict):
+            yield from _flat(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value
