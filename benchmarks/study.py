@@ -1,26 +1,28 @@
 """Run one of the studies in docs/studies again, and put its new figures there.
 
-It takes the study's own params.yaml if there is one, and else the preset of that name.
+A study is the preset of its name, with the changes in its changes.yaml, if it has one.
 """
 
 import argparse
 import shutil
 from pathlib import Path
 
-from dbn.project.scaffold import PRESETS, change_params, lay_out
+import yaml
+
+from dbn.project.scaffold import lay_out
 from dbn.studies.workbench import reproduce
 
 STUDIES = Path(__file__).parents[1] / "docs" / "studies"
 
 
 def main(name: str, project: Path, source: Path | None) -> None:
-    study, params = STUDIES / name, project / "params.yaml"
-    if not params.exists():  # otherwise it resumes
-        lay_out(project, study.name if study.name in PRESETS else None)
-        if (study / params.name).exists():
-            shutil.copyfile(study / params.name, params)
-    if source:
-        change_params(params, {"data": {"source": str(source.resolve())}})
+    study = STUDIES / name
+    if not (project / "params.yaml").exists():  # otherwise it resumes
+        given = study / "changes.yaml"
+        changes = yaml.safe_load(given.read_text(encoding="utf-8")) if given.exists() else {}
+        if source:
+            changes.setdefault("data", {})["source"] = str(source.resolve())
+        lay_out(project, changes.pop("preset", name), changes)
     if not reproduce(project):
         raise SystemExit("The run failed; its message is above.")
     made = {path.name: path for path in project.glob("results/generate/*.png")}

@@ -184,6 +184,16 @@ def test_experiments_two_at_a_time_share_a_new_database(project, finished):
     assert project.outputs() == finished.outputs()
 
 
+def test_experiments_are_listed_by_validation_with_the_params_that_differ(project):
+    project.run("dvc exp run -n frozen -S finetune.learning_rate=0.000001")
+    project.run("dvc exp run --queue -S seed=1")
+    header, _, *rows = (x.split() for x in project.run("dbn experiments").splitlines())
+    assert header[:4] == ["Experiment", "finetune.learning_rate", "Metric", "validation_score"]
+    assert [row[1] for row in rows] == ["0.03", "1e-06", "1e-06"] and rows[2][0] == "frozen"
+    comparison = json.loads((project.root / "reports/comparison.json").read_text())
+    assert rows[2][4] == f"{100 * comparison['arms']['pretrained']['validation']['mean']:.2f}"
+
+
 def test_the_estimator_and_the_stages_give_the_same_weights(tmp_path):
     rows, which = patterns(200, 24, flip=0.2)
     which[:160:4] = -1

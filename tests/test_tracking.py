@@ -70,7 +70,7 @@ def test_every_stage_is_one_linked_run_and_seeds_nest(project):
         run = stages[arm]
         assert run.data.params["init"] == arm and run.data.params["architecture"] == "75-256"
         assert run.info.run_name == f"{arm} 75-256"
-        assert [given.dataset.name for given in run.inputs.dataset_inputs] == ["churn.csv"]
+        assert [given.dataset.name for given in run.inputs.dataset_inputs] == ["customers.xlsx"]
         assert run.data.metrics["validation_score"] == pytest.approx(result["validation"]["mean"])
         assert run.data.metrics["test_error_percent"] == pytest.approx(100 * result["test"]["mean"])
         assert run.data.metrics["test_error"] == pytest.approx(result["test"]["mean"])

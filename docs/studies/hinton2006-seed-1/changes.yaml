@@ -1,0 +1,2 @@
+preset: hinton2006
+seed: 1

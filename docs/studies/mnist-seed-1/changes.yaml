@@ -1,0 +1,2 @@
+preset: mnist
+seed: 1

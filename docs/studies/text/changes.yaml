@@ -1,0 +1,1 @@
+data: {labels: 200}
