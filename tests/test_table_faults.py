@@ -210,8 +210,8 @@ def test_new_ratings_find_the_items_as_the_model_spells_them(items, expected):
 
 def test_a_near_twin_differs_in_case_accents_or_a_final_stop():
     known = ["low", "high", "caf\u00e9"]
-    twins = [cells.near_twin(name, known) for name in ("low.", "High", "cafe\u0301", "low", "lo")]
-    assert twins == [*known, None, None]
+    twins = cells.near_twins(["low.", "High", "cafe\u0301", "low", "lo"], known)
+    assert twins == {"low.": "low", "High": "high", "cafe\u0301": "caf\u00e9"}
 
 
 def test_a_level_is_found_however_its_accents_and_spaces_are_encoded():

@@ -1,22 +1,17 @@
 """The variational lower bound on a stack's log-likelihood (Hinton, Osindero and Teh, 2006)."""
 
-import torch
 from torch import Tensor
 
 from dbn.compute.noise import Noise
 from dbn.stack.model import Stack
 
 
-def unnormalised_bound(stack: Stack, rows: Tensor, noise: Noise, draws: int = 1) -> Tensor:
-    """For each row, E_q[log p(v, h) - log q(h | v)] plus the top RBM's log Z.
+def unnormalised_bound(stack: Stack, rows: Tensor, noise: Noise) -> Tensor:
+    """For each row, E_q[log p(v, h) - log q(h | v)] from one draw, plus the top RBM's log Z.
 
     q is the upward pass. For one layer this is exactly -F(v).
     """
-    return torch.stack([_one_draw(stack, rows, noise) for _ in range(draws)]).mean(0)
-
-
-def _one_draw(stack: Stack, states: Tensor, noise: Noise) -> Tensor:
-    total = states.new_zeros(len(states))
+    states, total = rows, rows.new_zeros(len(rows))
     for rbm in stack.layers[:-1]:
         field = rbm.hidden_field(states)
         hidden = rbm.hidden.sample(field, noise)

@@ -187,10 +187,6 @@ def near_twins(names: Iterable[str], others: Iterable[str]) -> dict[str, str]:
     return {name: twin for name in names for twin in alike[_gist(name)][::-1] if twin != name}
 
 
-def near_twin(name: str, others: Iterable[str]) -> str | None:
-    return near_twins([name], others).get(name)
-
-
 def warn_of_twins(names: Iterable[str], column: str) -> list[str]:
     """Near twins are probably slips."""
     seen: dict[str, str] = {}
