@@ -44,6 +44,15 @@ class Reader(ABC):
         return self.read(path, Source(source=str(path)))
 
 
+def paths_in(source: Path) -> list[Path]:
+    """The file itself, or all below the folder that is not hidden, as `.git` and `__MACOSX` are."""
+    return [
+        path
+        for path in ([source] if source.is_file() else sorted(source.rglob("*")))
+        if not any(part.startswith((".", "__")) for part in path.relative_to(source).parts)
+    ]
+
+
 def refuse_keys(settings: DataSettings, keys: Iterable[str], reason: str) -> None:
     for key in keys:
         if getattr(settings, key) != DataSettings.model_fields[key].default:

@@ -15,7 +15,7 @@ import pyarrow as pa
 from dbn.data.encoding.documents import TextSource
 from dbn.data.encoding.schema import column_name
 from dbn.data.raw import TEST, UNLABELLED, RawData, class_of
-from dbn.data.readers.base import Reader, Source, joined, refuse_keys
+from dbn.data.readers.base import Reader, Source, joined, paths_in, refuse_keys
 from dbn.data.readers.tables import Tables, labels_in, read_blocks
 from dbn.data.tables import cells
 from dbn.data.tables.layout import Hints
@@ -30,7 +30,9 @@ class Documents(Reader):
     serves = "documents"
 
     def recognises(self, path: Path) -> bool:
-        return bool(_text_files(path)) if path.is_dir() else _is_table(path) or _is_text(path)
+        if path.is_dir():
+            return any(map(_is_text, _files(path)))
+        return _is_table(path) or _is_text(path)
 
     def read(self, path: Path, source: Source) -> RawData:
         if _is_table(path):
@@ -90,16 +92,7 @@ def _is_json_lines(path: Path) -> bool:
 
 
 def _files(folder: Path) -> list[Path]:
-    inside = ((path, path.relative_to(folder).parts) for path in sorted(folder.rglob("*")))
-    return [
-        x
-        for x, parts in inside
-        if x.is_file() and not any(p.startswith((".", "__")) for p in parts)
-    ]
-
-
-def _text_files(folder: Path) -> list[Path]:
-    return list(filter(_is_text, _files(folder)))
+    return list(filter(Path.is_file, paths_in(folder)))
 
 
 def _read_files(source: Path, encoding: str) -> RawData:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from dbn.data.raw import ARRAYS, RawData, class_of
-from dbn.data.readers.base import Reader, Source
+from dbn.data.readers.base import Reader, Source, paths_in
 from dbn.data.readers.pixels import (
     EIGHT_BIT,
     Header,
@@ -96,12 +96,7 @@ def _doubts_of_scale(path: Path, pixels: Any, low: float, high: float) -> list[s
 def _image_paths(source: Path) -> list[Path]:
     from torchvision.datasets.folder import is_image_file
 
-    return [
-        path
-        for path in ([source] if source.is_file() else sorted(source.rglob("*")))
-        if (is_image_file(path.name) or path.suffix.lower() == ".gif")
-        and not any(part.startswith((".", "__")) for part in path.relative_to(source).parts)
-    ]
+    return [x for x in paths_in(source) if is_image_file(x.name) or x.suffix.lower() == ".gif"]
 
 
 def _shape_for(paths: list[Path], size: int | None, colour: bool) -> tuple[int, ...]:
