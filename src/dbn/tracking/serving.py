@@ -93,14 +93,9 @@ def _signature(served: "_Served") -> ModelSignature:
     """Inputs have no types, as MLflow would refuse integers for doubles and gaps in integers. The
     model checks them itself. The outputs are whatever it answers to a blank row."""
     encoder, inputs = served.predictor.encoder, None
-    if isinstance(encoder, DocumentEncoder):
-        blank = encoder.blank()  # and no schema, so that a plain list of texts passes too
-    elif isinstance(encoder, LikesEncoder | TableEncoder):
-        blank = encoder.blank()
+    if isinstance(encoder, LikesEncoder | TableEncoder):  # not documents, which may be a plain list
         inputs = Schema([ColSpec(AnyType(), name) for name in encoder.names])
-    else:
-        blank = np.zeros((1, *encoder.shape))
-    answer = served.predict(blank).dtypes.items()
+    answer = served.predict(encoder.blank()).dtypes.items()
     outputs = [ColSpec("double" if kind.kind == "f" else "string", name) for name, kind in answer]
     params = [ParamSpec(name, "double", x) for name, x in served.predictor.task.options().items()]
     options: Any = ParamSchema(params) if params else None

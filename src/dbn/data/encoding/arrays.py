@@ -82,6 +82,9 @@ class ArrayEncoder(BaseModel):
     def takes(self) -> str:
         return f"rows of shape {self.shape}, as in a .npy or .npz file"
 
+    def blank(self) -> Any:
+        return np.zeros((1, *self.shape))
+
     def doubts(self, rows: Any) -> list[str]:
         """What the user should check in new rows."""
         (low, high), sample = self.scaler.range, next(raw.chunks(rows, cells=_CACHED_CELLS))
