@@ -13,7 +13,8 @@ from PIL import Image
 
 from dbn.data.tables.formulas import escaped
 from dbn.errors import DBNError
-from dbn.project.params import PARAMS, load_yaml
+from dbn.project.params import PARAMS
+from dbn.project.yaml_files import load_yaml
 from dbn.store import files
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".parquet")

@@ -7,8 +7,9 @@ from typing import Any
 
 from dbn.errors import DBNError
 from dbn.project.graph import output_of
-from dbn.project.params import PARAMS, load_yaml, read_params
+from dbn.project.params import PARAMS, read_params
 from dbn.project.plan import PLANS, Plan, make_plans, with_code
+from dbn.project.yaml_files import load_yaml
 from dbn.store import files
 from dbn.store.records import RECORD, read_record, record_key
 

@@ -9,8 +9,8 @@ from pydantic import Field, ValidationError, field_validator
 
 from dbn.errors import DBNError
 from dbn.project.messages import explain
-from dbn.project.params import load_yaml
 from dbn.project.workflows import cards_in
+from dbn.project.yaml_files import load_yaml
 from dbn.quantum import lattice, paulis, tables
 from dbn.quantum.exact import MAX_EXACT_SPINS, is_small, lowest_sector
 from dbn.quantum.hamiltonian import ROUNDING, Hamiltonian, Pauli

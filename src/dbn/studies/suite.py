@@ -13,7 +13,8 @@ from dbn.data.readers.source import read_source
 from dbn.data.readers.tables import Tables
 from dbn.errors import DBNError
 from dbn.project import scaffold
-from dbn.project.params import PARAMS, load_yaml, read_params
+from dbn.project.params import PARAMS, read_params
+from dbn.project.yaml_files import load_yaml
 from dbn.report.comparison import Comparison
 from dbn.report.standings import Entry
 from dbn.settings import DENOISING, RIVALS, Labels
