@@ -1,7 +1,6 @@
 """A pretrained stack that takes raw rows: it embeds, scores, completes and invents them."""
 
 import itertools
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
@@ -14,13 +13,14 @@ from torch.types import Device
 
 from dbn.compute.devices import Compute
 from dbn.compute.noise import Noise
-from dbn.compute.rows import Rows, in_pieces
+from dbn.compute.rows import Rows
 from dbn.data.encoding.apply import apply
 from dbn.data.encoding.arrays import ArrayEncoder
 from dbn.data.encoding.documents import DocumentEncoder
 from dbn.data.encoding.encoder import TableEncoder
 from dbn.data.raw import chunks
 from dbn.errors import DBNError
+from dbn.models.plausibility import blame, scorer
 from dbn.rbm import health
 from dbn.rbm.couplings import coupling_for
 from dbn.rbm.mixture import Mixture
@@ -44,7 +44,6 @@ IMPUTATION_STEPS = 200
 _QUANTILES = 1000
 _ROWS_TO_IMITATE = 5000
 _ROUNDING = 1e-9  # equal rows' scores may differ by this share, in batches of other sizes
-_BLAMED_COLUMNS, _LEAST_BLAME_NATS = 3, 1.0
 
 
 @dataclass(frozen=True)
@@ -178,49 +177,24 @@ class Belief:
 
     def score(self, raw: Any) -> dict[str, NDArray[Any]]:
         """Columns in which higher is more plausible, and then a table's columns most to blame."""
-        score, log_probability = apply(self._scorer(), self.density_encoder, raw).T
+        encoder = self.density_encoder
+        score, log_probability = apply(scorer(self.density), encoder, raw).T
         columns = {"score": score, "log_probability": log_probability}
         if self.score_quantiles:
             below = np.searchsorted(self.score_quantiles, score + _ROUNDING * abs(score), "right")
             columns["percentile"] = 100 * below / len(self.score_quantiles)
-        return columns | self._blame(raw)
+        mixture = Mixture.of(self.companion and self.companion.double())
+        if mixture and isinstance(encoder, TableEncoder):
+            columns |= blame(mixture, encoder, raw)
+        return columns
 
     def ranked_among(self, rows: Rows) -> Self:
         """With the quantiles of these encoded rows' scores, from which percentiles are read."""
-        scorer, count = self._scorer(), min(len(rows), _QUANTILES)
+        score, count = scorer(self.density), min(len(rows), _QUANTILES)
         pieces = rows.then(self.for_density).chunks()
-        scores = torch.cat([scorer(chunk.double())[:, 0] for chunk in pieces]).sort().values
+        scores = torch.cat([score(chunk.double())[:, 0] for chunk in pieces]).sort().values
         middles = (2 * torch.arange(count) + 1) * len(scores) // (2 * count)
         return replace(self, score_quantiles=scores[middles].tolist())
-
-    def _scorer(self) -> Callable[[Tensor], Tensor]:
-        """From encoded rows to each one's score and log-probability.
-
-        The latter is the first RBM's, up to a constant. On binary data it favours any row with few
-        ones, so there the score asks how well the second RBM rebuilds the first's features.
-        """
-        first, *above = (rbm.double() for rbm in self.density.layers)
-
-        def scores(rows: Tensor) -> Tensor:
-            score = log_probability = -first.free_energy(rows)
-            if above and first.visible.bounded:
-                features = first.hidden_mean(rows)
-                score = -(above[0].reconstruct(features) - features).square().sum(1)
-            return torch.stack([score, log_probability], 1)
-
-        return lambda rows: in_pieces(scores, rows, first.hidden.size)
-
-    def _blame(self, raw: Any) -> dict[str, NDArray[Any]]:
-        """The columns whose cells the rest of the row explains worst; blank where it does well."""
-        mixture = Mixture.of(self.companion and self.companion.double())
-        if not (mixture and isinstance(encoder := self.density_encoder, TableEncoder)):
-            return {}
-        names = np.array(encoder.names, object)
-        masks = torch.from_numpy(np.arange(len(names))[:, None] == encoder.cell_of_unit)
-        nats = apply(lambda rows: mixture.surprise(rows, masks), encoder, raw)
-        worst = np.argsort(-nats, kind="stable")[:, :_BLAMED_COLUMNS]
-        blamed = np.where(np.take_along_axis(nats, worst, 1) > _LEAST_BLAME_NATS, names[worst], "")
-        return {f"blame_{rank}": column for rank, column in enumerate(blamed.T, start=1)}
 
     def impute(self, raw: Any, seed: int) -> NDArray[np.float32]:
         """Rows of `density_encoder`, with each unknown unit at its mean given the known ones."""
