@@ -64,6 +64,14 @@ class Space:
 
     def ground(self) -> tuple[float, NDArray[Any]]:
         """The lowest energy, and a row for each state that has it."""
+        energy, states = self._lowest_level()
+        # Rounding noise in place of zero would pass for a scale of relative errors.
+        return energy if abs(energy) > _DEGENERATE * self.hamiltonian.strength else 0.0, states
+
+    def may_lack_some(self, ground: NDArray[Any]) -> bool:
+        return len(self) > _DENSE_UP_TO and len(ground) == _MOST_GROUND_STATES
+
+    def _lowest_level(self) -> tuple[float, NDArray[Any]]:
         strength = self.hamiltonian.strength
         if len(self) <= _DENSE_UP_TO:
             energies, states = linalg.eigh(self.matrix.toarray())

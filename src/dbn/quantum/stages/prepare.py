@@ -24,6 +24,11 @@ def run(stage: Stage, plan: PreparePlan) -> Run:
     if is_small(hamiltonian):
         system.exact_energy, ground = (space := Space(hamiltonian, sector)).ground()
         notes += [f"Fidelity is with any of {len(ground)} ground states."] * (len(ground) > 1)
+        if space.may_lack_some(ground):
+            warnings.append(
+                f"There may be more ground states than the {len(ground)} that were sought, so the "
+                "fidelity may be too low, and the exact observables off. Judge by the energy."
+            )
 
     if isinstance(wanted, Measurements):
         measurements = wanted
