@@ -262,11 +262,9 @@ def test_a_stopped_trainer_resumes_exactly(make, tmp_path):
 
 
 def test_a_ground_energy_of_zero_is_exact_and_a_cut_off_level_is_known():
-    assert (
-        Space(operator([(3, "III"), (-1, "XII"), (-1, "IXI"), (-1, "IIX")]), None).ground()[0] == 0
-    )
+    assert Space(operator({"III": 3, "XII": -1, "IXI": -1, "IIX": -1}), None).ground()[0] == 0
     for last, is_cut_off in (("I" * 4, True), ("X" * 4, False)):
         names = [x + "I" * 4 for x in ("I" * n + "X" + "I" * (6 - n) for n in range(7))]
         names += ["I" * (7 + n) + x + "I" * (3 - n) for n, x in enumerate(last)]
-        space = Space(operator([(-1, name) for name in names]), None)
+        space = Space(operator(dict.fromkeys(names, -1)), None)
         assert space.may_lack_some(space.ground()[1]) == is_cut_off

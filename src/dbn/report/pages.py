@@ -82,7 +82,7 @@ def fill(template: str, content: dict[str, Any], *folders: Path) -> bytes:
 
 def png(image: Image.Image) -> bytes:
     buffer = io.BytesIO()
-    image.save(buffer, "PNG", optimize=True)
+    image.save(buffer, "PNG")
     return buffer.getvalue()
 
 
