@@ -186,7 +186,7 @@ def test_experiments_two_at_a_time_share_a_new_database(project, finished):
 
 def test_experiments_are_listed_by_validation_with_the_params_that_differ(project):
     project.run("dvc exp run -n frozen -S finetune.learning_rate=0.000001")
-    project.run("dvc exp run --queue -S seed=1")
+    project.run("dvc exp run --queue -S +seed=1")
     header, _, *rows = (x.split() for x in project.run("dbn experiments").splitlines())
     assert header[:4] == ["Experiment", "finetune.learning_rate", "Metric", "validation_score"]
     assert [row[1] for row in rows] == ["0.03", "1e-06", "1e-06"] and rows[2][0] == "frozen"

@@ -82,7 +82,10 @@ def test_a_search_resumes_is_tracked_and_prints_params_that_give_its_scores(tmp_
     runs = client.search_runs([client.get_experiment_by_name("dbn").experiment_id])
     trials = [run.data for run in runs if run.info.run_name.startswith("tune")]
     assert sorted(x.params["arm"] for x in trials) == ["pretrained"] * 8 + ["random"] * 8
-    assert {key for x in trials for key in x.metrics} == {"best_validation_log_loss"}
+    assert {key for x in trials for key in x.metrics} == {
+        "best_validation_log_loss",
+        "validation_score",
+    }
 
     project.environment["DBN_TRACKING"] = "off"
     printed = project.run("rm -r .scratch/tune; dbn tune --trials 8")
