@@ -53,7 +53,7 @@ class Layer(nn.Sequential):
         return (
             list(map(type, self)) in usual
             and [name for name, _ in self.named_parameters()] == ["0.weight", "0.bias"]
-            and self[0].out_features == self.size
+            and len(self.get_parameter("0.weight")) == self.size
             and not any(part._forward_hooks or part._forward_pre_hooks for part in self.modules())
         )
 

@@ -5,10 +5,11 @@ from itertools import cycle
 import numpy as np
 from PIL import Image
 
+from dbn.pictures import COLOURS
 from dbn.quantum.comparison import TARGET
 from dbn.quantum.evidence import Evidence
 from dbn.quantum.plan import EXACT
-from dbn.report.plots import COLOURS, figure_with, rendered
+from dbn.report.plots import figure_with, rendered
 
 _TICKS = (0, 2, 4, 6, 8, 10, 30, 100, 300, 1000, 10_000, 100_000)
 
