@@ -9,5 +9,5 @@ dbm: {epochs: 260, learning_rate: 0.02, top_rate: 0.03, k: 5}
 finetune: {epochs: 50, seeds: 1, batch_size: 200, adversarial: 1.5, input_dropout: 0.1, keep: last}
 arms:
   pretrained: {learning_rate: 0.004}
-  dbm: {start: dbm, learning_rate: 0.004, dropout: 0.0}
+  dbm: {start: dbm, epochs: 90, learning_rate: 0.006, adversarial: 1.6, weight_decay: 0.03, dropout: 0.0}
 generate: {gibbs_steps: 2000, ais_steps: 15000}
