@@ -26,7 +26,7 @@ _SAMPLED_ROWS, _FEWEST_SAMPLED, _MONITORED_ROWS = 500, 16, 200
 _LARGEST_PARAMETER = 1e4
 _UPDATES_BETWEEN_CHECKS = 200  # a check makes a GPU wait
 _CELLS_AT_ONCE = 2_000_000
-_DENSE = 0.5  # rows with more non-zeros are left to hardware that multiplies bfloat16
+_DENSE, _LARGE_BATCH = 0.5, 500  # a share of non-zeros, and rows
 
 Update = Callable[[Tensor, Sequence[float], int, Noise], Tensor]
 
@@ -157,7 +157,8 @@ class RBMTrainer(Trainer):
         suits &= not rbm.coupling.geometry and self.settings.algorithm != "tempering"
         if not (suits and compute.fuses and rbm.weight.T.is_contiguous()):
             return None
-        if compute.dtype == torch.bfloat16 and self._train_sample.ne(0).float().mean() > _DENSE:
+        torch_keeps_up = compute.dtype == torch.bfloat16 or self.batch_size > _LARGE_BATCH
+        if torch_keeps_up and self._train_sample.ne(0).float().mean() > _DENSE:
             return None
         from dbn.rbm.fused.update import FusedUpdate  # Numba takes a while to import
 
