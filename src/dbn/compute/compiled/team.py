@@ -17,14 +17,15 @@ from numba.core import cgutils
 
 from dbn.compute.compiled import Array, compiled, instruction
 
-_CLAIMED, _DONE, _BOARD = 0, 1, 2
-_PATIENCE = 20_000  # looks at the board, which take about as long as a task
+_CLAIMED, _DONE, _NAPS = range(3)
+_PATIENCE = 20_000  # looks at the board, before the first nap
+_FEWEST_NAPS, _PRODUCTS_A_NAP = 15, 10_000_000  # together, longer than any task
 _LEAST_SHARED = 2_000_000
 
 _helpers = local()
-_give_way = types.ExternalFunction(
-    "SwitchToThread" if sys.platform == "win32" else "sched_yield", types.int32()
-)
+# A thread that spun, or yielded, would use up the share of its core that it needs once it can go on.
+_SLEEP, _NAP = ("Sleep", 0) if sys.platform == "win32" else ("usleep", 20)
+_sleep = types.ExternalFunction(_SLEEP, types.void(types.int32))
 
 
 def worth(products: int, threads: int) -> int:
@@ -38,9 +39,10 @@ def in_phases(phases: list[list[Any]]) -> tuple[Array, Array]:
     return np.array(list(chain(*phases))), np.repeat(np.cumsum(sizes) - sizes, sizes)
 
 
-def together(work: Callable[..., None], threads: int, *arguments: Any) -> None:
+def together(work: Callable[..., None], threads: int, *arguments: Any, products: int = 0) -> None:
     """Call `work(board, thread, *arguments)` on several threads, until its tasks are done."""
-    board, helpers = np.zeros(_BOARD, np.int64), vars(_helpers)
+    board = np.array([0, 0, _FEWEST_NAPS + products // _PRODUCTS_A_NAP], np.int64)
+    helpers = vars(_helpers)
     if threads > 1 and (key := f"{os.getpid()} {threads}") not in helpers:  # a fork has no threads
         helpers[key] = ThreadPoolExecutor(threads - 1)
     for thread in range(1, threads):
@@ -76,7 +78,9 @@ def claim(board: Array, thread: int, needs: Array, rounds: int) -> int:
             return task
         looks += 1
         if looks > _PATIENCE:
-            _give_way()
+            _sleep(_NAP)
+        if thread and looks > _PATIENCE + board[_NAPS]:
+            return -1  # the other thread has lost its core, and the caller does better alone
 
 
 @compiled

@@ -74,8 +74,10 @@ class FusedNet:
     def _run(
         self, layer: kernel.Layer, phases: tuple[list[tuple[int, int]], ...], now: kernel.Pass
     ) -> None:
-        threads = team.worth(layer.weight.values.size * now.rows, self.threads)
-        team.together(kernel.run, threads, *_tasks(tuple(map(tuple, phases))), layer, now)
+        threads = team.worth(products := layer.weight.values.size * now.rows, self.threads)
+        team.together(
+            kernel.run, threads, *_tasks(tuple(map(tuple, phases))), layer, now, products=products
+        )
 
 
 @lru_cache(64)

@@ -43,7 +43,7 @@ class FusedUpdate:
         states, which the next call overwrites."""
         model, settings, data_rows = self.model, self.rule.settings, batches.shape[1]
         (visible, hidden), rows = model.weight.shape, data_rows + (len(model.chains) or data_rows)
-        threads = team.worth(model.weight.size * rows, torch.get_num_threads())
+        threads = team.worth(products := model.weight.size * rows, torch.get_num_threads())
         if rows > len(self.work.near) or threads > len(self.work.tiles):
             self.work = Work.empty(visible, hidden, rows, threads, self.rule.compute.kernel_rounds)
         target = settings.sparsity_target
@@ -60,5 +60,6 @@ class FusedUpdate:
             model,
             Rule._make(map(float, rule)),
             self.work,
+            products=products,
         )
         return torch.from_numpy(self.work.visible.cells[data_rows:rows, :visible])
