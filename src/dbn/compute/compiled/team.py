@@ -23,7 +23,7 @@ _FEWEST_NAPS, _PRODUCTS_A_NAP = 15, 10_000_000  # together, longer than any task
 _LEAST_SHARED = 2_000_000
 
 _helpers = local()
-# A thread that spun, or yielded, would use up the share of its core that it needs once it can go on.
+# Spinning or yielding would use up the share of its core that a thread needs once it can go on.
 _SLEEP, _NAP = ("Sleep", 0) if sys.platform == "win32" else ("usleep", 20)
 _sleep = types.ExternalFunction(_SLEEP, types.void(types.int32))
 
