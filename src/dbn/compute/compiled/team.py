@@ -25,7 +25,7 @@ _LEAST_SHARED = 2_000_000
 _helpers = local()
 # Spinning or yielding would use up the share of its core that a thread needs once it can go on.
 _SLEEP, _NAP = ("Sleep", 0) if sys.platform == "win32" else ("usleep", 20)
-_sleep = types.ExternalFunction(_SLEEP, types.void(types.int32))
+_sleep: Any = types.ExternalFunction(_SLEEP, types.void(types.int32))
 
 
 def worth(products: int, threads: int) -> int:
