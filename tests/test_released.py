@@ -343,7 +343,7 @@ def test_each_new_result_has_one_run_beside_them(repinned, original):
     records = [name for name in changed if Path(name).name == "record.json"]
     runs, old = runs_of(repinned), stored_runs(original)
     new = [run for run_id, run in runs.items() if run_id not in old]
-    assert sum("mlflow.parentRunId" not in run.data.tags for run in new) == len(records)
+    assert sum("stage" in run.data.tags for run in new) == len(records)
     assert {run.info.status for run in runs.values()} == {"FINISHED"}
     assert len({run.info.experiment_id for run in runs.values()}) == 1
 

@@ -160,6 +160,7 @@ def test_runs_survive_a_move_an_interrupted_sync_and_a_deleted_database(project,
     assert len(own_runs(again)[2]) == len(everything)
 
 
+@pytest.mark.release
 def test_a_server_that_is_down_or_dies_costs_a_warning_and_gets_the_runs_later(project, tmp_path):
     copy, port = (
         Project(shutil.copytree(project.root, tmp_path / "copy"), tracking=True),

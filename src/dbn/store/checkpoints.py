@@ -13,7 +13,7 @@ from dbn.store import files, weights
 from dbn.training.trainer import CHAINS, EpochRecord, Trainer
 
 _MOST_TIME_SPENT_SAVING = 0.01
-_BYTES_A_SECOND = 1e8  # until a save has been timed
+_BYTES_A_SECOND_OF_TRAINING = 1_000_000  # until a save has been timed
 _CHECKSUM_BYTES = 32
 
 
@@ -44,7 +44,7 @@ def save(trainer: Trainer, path: Path) -> None:
 def run_saving(trainer: Trainer, path: Path) -> Iterator[EpochRecord]:
     """Saves between epochs, as often as that takes a small share of the time, and at the end."""
     size = sum(tensor.nbytes for tensor in trainer.state().values())
-    due = time.monotonic() + size / _BYTES_A_SECOND / _MOST_TIME_SPENT_SAVING
+    due = time.monotonic() + size // _BYTES_A_SECOND_OF_TRAINING
     for record in trainer.run():
         began = time.monotonic()
         (share_of_ranks_due,) = trainer.compute.ranks.mean(began >= due)

@@ -5,11 +5,14 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from dbn.errors import DBNError
 from dbn.metrics import METRICS
 from dbn.report.comparison import Comparison
+
+_WORKSPACE, _COMPARISON = "workspace", "reports/comparison.json"
 
 
 class Experiment(NamedTuple):
@@ -59,17 +62,23 @@ def table(experiments: list[Experiment]) -> list[list[str]]:
 
 def _among(states: list[Any]) -> Iterator[Experiment]:
     for state in states:
-        with suppress(
-            KeyError, TypeError, ValueError
-        ):  # queued, failed, or stopped short of `compare`
-            params = state["data"]["params"]["params.yaml"]["data"]
-            comparison = state["data"]["metrics"]["reports/comparison.json"]["data"]
-            name = state["name"] or (
-                state["rev"] if state["rev"] == "workspace" else state["rev"][:7]
-            )
-            yield Experiment(name, dict(_flat(params)), Comparison.model_validate(comparison))
+        rev = state["rev"]
+        name = state["name"] or (rev if rev == _WORKSPACE else rev[:7])
+        with suppress(KeyError, TypeError, ValueError, OSError):  # it has no comparison
+            params = dict(_flat(state["data"]["params"]["params.yaml"]["data"]))
+            yield Experiment(name, params, Comparison.model_validate_json(_comparison_at(rev)))
         for branch in state.get("experiments") or ():
-            yield from _among(branch["revs"])
+            executor = branch.get("executor") or {}
+            if executor.get("state", "success") == "success":  # others have their baseline's
+                yield from _among(branch["revs"])
+
+
+def _comparison_at(rev: str) -> bytes:
+    """DVC's own listing keeps only the numbers of it."""
+    if rev == _WORKSPACE:
+        return Path(_COMPARISON).read_bytes()
+    command = ["git", "show", f"{rev}:./{_COMPARISON}"]
+    return subprocess.run(command, capture_output=True, check=False).stdout
 
 
 def _flat(section: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
