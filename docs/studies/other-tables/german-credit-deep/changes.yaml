@@ -1,0 +1,3 @@
+preset: table-deep
+finetune: {seeds: 5}
+generate: false

@@ -1,0 +1,3 @@
+preset: table
+finetune: {seeds: 5}
+generate: false
