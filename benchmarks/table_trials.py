@@ -134,7 +134,7 @@ def hybrid(weight: float) -> Idea:
                 return super().loss(batch, progress, noise) + weight * gap
 
         def train(tuner: Any, title: str) -> None:
-            tuner.__class__ = Hybrid
+            tuner.__class__, tuner.fused = Hybrid, None  # the kernel knows no second objective
             tuner.finish()
 
         return replace(arm, train=train).fit(fit)

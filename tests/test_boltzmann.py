@@ -111,7 +111,7 @@ def test_joint_training_raises_the_likelihood_and_resumes_exactly():
             RBMSettings(epochs=2),
             0,
             CPU,
-            doubled=True,
+            start="dbm",
         )
     settings = RBMSettings(), MachineSettings(epochs=40, learning_rate=0.05, k=2)
 
@@ -137,10 +137,13 @@ def test_joint_training_raises_the_likelihood_and_resumes_exactly():
 def test_a_project_gets_an_arm_a_bound_and_samples_from_the_machine(tmp_path):
     arms = {"pretrained": {"start": "pretrained"}, "dbm": {"start": "dbm"}}
     project = Project.create(tmp_path, arms=arms, dbm={"epochs": 3})
+    with project.params() as params:
+        params["layers"]["rbm2"] |= {"sparsity_target": 1e-4, "sparsity_cost": 10}  # a dead top
     project.repro()
     comparison = json.loads((tmp_path / "reports/comparison.json").read_text())
     assert list(comparison["arms"]) == ["pretrained", "dbm"] and not comparison["same_as"]
-    assert "mean-field bound, exact log Z" in (tmp_path / "reports/index.html").read_text()
+    report = (tmp_path / "reports/index.html").read_text()
+    assert "mean-field bound, exact log Z" in report and "little more than an RBM" in report
     belief = Belief.load(tmp_path / "results/generate")
     trained = Belief.load(tmp_path / "artifacts/rbm2/stacks/dbm-0").machine
     assert torch.equal(belief.machine.rbm.weight, trained.rbm.weight)

@@ -4,6 +4,7 @@ import copy
 import pickle
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import cycle
 
 import numpy as np
 import pytest
@@ -147,8 +148,7 @@ def test_any_number_of_threads_gives_the_same_bytes(algorithm):
 
 def test_many_updates_in_one_call_equal_single_ones():
     class Single(RBMTrainer):
-        def update(self, *arguments):
-            return super().update(*arguments)
+        fuses_batches = False
 
     rows, settings = Rows.of(rows_of(95, 70, 0.3)), RBMSettings(epochs=2, batch_size=10)
     both = [kind(random_rbm(70, 9), rows, settings, 0, FUSED) for kind in (RBMTrainer, Single)]
@@ -205,18 +205,30 @@ def test_fused_backprop_takes_the_steps_of_autograd_and_torchs_adamw(start, size
     torch.testing.assert_close(*(x.optimiser.means for x in both), atol=1e-4, rtol=1e-2)
 
 
+def test_a_task_may_add_rows_to_a_batch():
+    both = []
+    for compute in (FUSED, CPU):
+        task, times = task_named("classify", 3), cycle([1, 3])
+        task.corrupt = lambda x, y, *_, times=times: (x.repeat(n := next(times), 1), y.repeat(n, 1))
+        both.append(finetuner(compute, "random", [70, 9], 0.5, task))
+        both[-1].finish()
+    assert both[0].fused.most_rows == 3 * both[0].batch_size
+    torch.testing.assert_close(*(x.best.tensors() for x in both), atol=2e-4, rtol=0)
+
+
 @pytest.mark.parametrize("start", ["pretrained", "random_relu"])
 @pytest.mark.parametrize("compute", [FUSED, ROUNDING])
 def test_fused_dropout_has_its_rate_and_autograds_slopes(start, compute):
     trainer = finetuner(compute, start, [70, 150], 0.5)
     net, rows = copy.deepcopy(trainer.network), trainer.train.inputs.take()[:20]
-    outputs = trainer.fused.forward(rows, 0.25, Noise(0))
+    outputs = trainer.fused.with_dropout(rows, 0.25, Noise(0))
     kept = torch.tensor(trainer.fused.layers[0].above.values.cells[:20, :150]) != 0
     hidden = net.body(rows)
     assert kept[hidden > 0].float().mean() == pytest.approx(0.75, abs=0.04)
     expected = net.head(hidden * kept / 0.75)
     torch.testing.assert_close(outputs, expected, atol=0.02, rtol=0)
-    trainer.fused.descend(slopes := Noise(1).normal(outputs.shape), 0.25, 0.0)
+    slopes = Noise(1).normal(outputs.shape)
+    trainer.fused.descend((outputs * slopes).sum(), 0.0)
     gradients = torch.autograd.grad(expected, list(net.tensors().values()), slopes)
     for mean, gradient in zip(trainer.optimiser.means, gradients, strict=True):
         assert (10 * mean - gradient).norm() < 0.05 * gradient.norm()
@@ -259,7 +271,7 @@ def test_a_linear_layer_that_starts_at_zero_learns_as_it_does_by_torch():
 @pytest.mark.parametrize("slope", [0.0, -0.0, -1e-20, 1e-20, -1e-44])
 def test_rounding_keeps_the_least_slopes_finite(slope):
     trainer = finetuner(ROUNDING, "pretrained", [5, 8], 1.0, task_named("classify", 16))
-    outputs = trainer.fused.forward(torch.ones(3, 5), 0.0, Noise(0))
+    outputs = trainer.fused.with_dropout(torch.ones(3, 5), 0.0, Noise(0))
     slopes = torch.full_like(outputs, slope).index_fill_(1, torch.arange(8), -1.0)
-    trainer.fused.descend(slopes, 0.0, 0.1)
+    trainer.fused.descend((outputs * slopes).sum(), 0.1)
     assert all(tensor.isfinite().all() for tensor in trainer.state().values())

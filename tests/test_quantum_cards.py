@@ -15,6 +15,7 @@ from dbn.project.scaffold import params_text
 from dbn.quantum.card import Card, read_source
 from dbn.quantum.exact import Space
 from dbn.quantum.settings import Descent, Fit, Form
+from dbn.quantum.system import load_wave, save_wave
 from dbn.quantum.tomography import TomographyTrainer
 
 ISING = "hamiltonian: ising, lattice: chain, field: 1.0"
@@ -90,6 +91,12 @@ def test_symmetry_is_taken_only_where_it_holds(read):
     assert chain.random_wave(Form(hidden=7), 0).hidden == 7
     with pytest.raises(DBNError, match="a shift around the lattice changes"):
         chain.random_wave(Form(hidden=7, symmetric=True), 0)
+
+
+def test_the_widest_layer_is_stored_though_whole_filters_make_it_wider(read, tmp_path):
+    ring = read(f"{ISING}, size: 6, periodic: true")[0]
+    save_wave(tmp_path, ring, ring.random_wave(Form(hidden=10_000), 0))
+    assert load_wave(tmp_path)[1].hidden == 10_002
 
 
 @pytest.mark.parametrize(

@@ -15,8 +15,6 @@ from dbn.tracking.sync import Tracked, track
 from dbn.tracking.ui import serve
 from dbn.tracking.view import Story, save_view
 
-_COMPARISON = Path("reports/comparison.json")
-
 
 def check() -> None:
     params = plan.checked_params()
@@ -49,7 +47,7 @@ def ui(port: int) -> None:
             "There is no MLflow store to show. Check MLFLOW_TRACKING_URI and DBN_TRACKING."
         )
     view = None
-    if _COMPARISON.exists() and "compare" in tracked.runs:
+    if graph.COMPARISON.exists() and "compare" in tracked.runs:
         for arm in (comparison := _comparison()).same_as:
             tracked.runs.pop(f"finetune@{arm}", None)
         baseline = f"{comparison.baseline} {comparison.architecture}"
@@ -66,15 +64,15 @@ def experiments(all_commits: bool) -> None:
 
 def _comparison() -> Comparison:
     if (kind := kind_of(graph.output_of("compare") / "best")) in workflows.WORKFLOWS:
-        return files.read_json(_COMPARISON, workflows.part(kind, "comparison:Comparison"))
-    return files.read_json(_COMPARISON, Comparison)
+        return files.read_json(graph.COMPARISON, workflows.part(kind, "comparison:Comparison"))
+    return files.read_json(graph.COMPARISON, Comparison)
 
 
 def _track() -> tuple[Tracked | None, bool]:
     """The runs of the results on disk, and whether those are out of date."""
     stages = [stage.stage for stage in plan.make_plans(read_params(PARAMS))]
     results = [path for path in map(graph.output_of, stages) if path.parts[0] == "results"]
-    freshness.require_locked([*results, _COMPARISON])
+    freshness.require_locked([*results, graph.COMPARISON])
     if reason := freshness.outdated("compare"):
         console.warn(f"These results are out of date: {reason}")
     return track(Path.cwd(), stages, graph.output_of), bool(reason)

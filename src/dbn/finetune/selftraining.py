@@ -20,6 +20,8 @@ _LEAST_LABELLED = 0.25  # labelled rows in an update, as a share of the guessed 
 class SelfTrainer(Finetuner):
     """An epoch is one pass over `pool`, the training rows with and without labels."""
 
+    fuses = False
+
     def __init__(self, pool: Rows, *finetuner_arguments: Any) -> None:
         super().__init__(*finetuner_arguments)
         ranks = self.compute.ranks

@@ -28,6 +28,8 @@ class Finetuner(Trainer):
     The batch order depends on the seed alone, so arms with one seed see the same batches.
     """
 
+    fuses = True  # not for a `loss` that reaches the weights other than by `noisy_outputs`
+
     def __init__(
         self,
         network: Network,
@@ -52,7 +54,9 @@ class Finetuner(Trainer):
         pretrained = 2 * sum(layer.pretrained for layer in network.layers)  # they come first
         groups = [(slice(pretrained), settings.pretrained_rate), (slice(pretrained, None), 1.0)]
         parameters = list(self.network.tensors().values())
-        if fuses := self._fuses():
+        fuses = self.fuses and network.is_plain and not settings.adversarial and compute.fuses
+        fuses &= compute.dtype == torch.float32  # bfloat16 hardware is faster by torch's products
+        if fuses:
             for weight in parameters[::2]:
                 weight.data = weight.T.contiguous().T
         self.optimiser = AdamW(parameters, groups, settings.weight_decay, compute.ranks)
@@ -60,16 +64,7 @@ class Finetuner(Trainer):
         if fuses:
             from dbn.finetune.fused.net import FusedNet  # Numba takes a while to import
 
-            rounds = compute.kernel_rounds
-            self.fused = FusedNet(self.network, self.optimiser, self.batch_size, rounds)
-
-    def _fuses(self) -> bool:
-        """Hardware that multiplies bfloat16 is faster by torch's own products."""
-        is_plain = (
-            type(self) is Finetuner and not self.settings.adversarial and self.network.is_plain
-        )
-        is_plain &= type(self.task).__module__.startswith("dbn.")  # another may add rows
-        return is_plain and self.compute.fuses and self.compute.dtype == torch.float32
+            self.fused = FusedNet(self.network, self.optimiser, compute.kernel_rounds)
 
     @property
     def best_epoch(self) -> int:
@@ -117,16 +112,7 @@ class Finetuner(Trainer):
 
     def update(self, batch: Batch, progress: float, rate: float, noise: Noise) -> Tensor:
         """One step of learning. Returns the loss before it."""
-        if not self.fused:
-            self.optimiser.descend(loss := self.loss(batch, progress, noise), rate)
-            return loss
-        inputs, targets = self.task.corrupt(*batch, float(self.settings.input_dropout), noise)
-        outputs = self.fused.forward(inputs, dropout := float(self.settings.dropout), noise)
-        losses = self.task.training_losses(
-            outputs.requires_grad_(), targets, self.settings.label_smoothing
-        )
-        (slopes,) = torch.autograd.grad(loss := losses.sum() / len(inputs), outputs)
-        self.fused.descend(slopes, dropout, rate)
+        (self.fused or self.optimiser).descend(loss := self.loss(batch, progress, noise), rate)
         return loss
 
     def batches(self, epoch: int, noise: Noise) -> Iterator[Batch]:
@@ -155,7 +141,8 @@ class Finetuner(Trainer):
         """The outputs under dropout, and the targets to hold them against."""
         inputs, targets = self.task.corrupt(*batch, float(self.settings.input_dropout), noise)
         with self.compute.autocast():
-            outputs = self.network.with_dropout(inputs, float(self.settings.dropout), noise)
+            net = self.fused or self.network
+            outputs = net.with_dropout(inputs, float(self.settings.dropout), noise)
         return outputs.float(), targets
 
     def perturbed(self, inputs: Tensor, outputs: Tensor, targets: Tensor) -> Tensor:

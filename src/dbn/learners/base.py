@@ -91,11 +91,13 @@ class Fitted:
 
 
 class Learner(Protocol):
-    """One with a true `shares_cores` has its seeds fitted side by side."""
-
     @property
     def seeded(self) -> bool:
         """If not, the same rows give the same model."""
+
+    @property
+    def shares_cores(self) -> bool:
+        """If so, its seeds are fitted side by side."""
 
     @property
     def fit(self) -> Callable[[Fit], Fitted]: ...
@@ -108,6 +110,7 @@ class Reference:
     fit: Callable[[Fit], Fitted]
     stored_as: str = ""  # the name by which commands can use its model
     seeded: bool = False
+    shares_cores = False
 
 
 @dataclass
@@ -124,7 +127,7 @@ class Repeated:
 
     @property
     def shares_cores(self) -> bool:
-        return getattr(self.each[0], "shares_cores", False)
+        return self.each[0].shares_cores
 
     def fit(self, fit: Fit) -> Fitted:
         return self.each[self.trials.repeat_of(fit.seed)].fit(fit)

@@ -82,7 +82,7 @@ def evaluate(name: str, learner: Learner, problem: Problem[Objective]) -> Evalua
     for labels in problem.trials.labels:
         runs, rows, kept, best = list[Run](), [], list[Trial](), None
         differs = learner.seeded or (labels != "all" and task.supervised)
-        each = side_by_side if getattr(learner, "shares_cores", False) else map
+        each = side_by_side if learner.shares_cores else map
         fresh = each(
             partial(_trial, name, learner, problem, labels), seeds[: None if differs else 1]
         )

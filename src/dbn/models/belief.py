@@ -28,7 +28,15 @@ from dbn.rbm.model import RBM, Sides
 from dbn.rbm.trainer import RBMTrainer
 from dbn.rbm.units.layout import make_units
 from dbn.rbm.words import WordTrainer
-from dbn.settings import DenoisingSettings, LayerShape, MachineSettings, RBMSettings
+from dbn.settings import (
+    DBM,
+    DENOISING,
+    PRETRAINED,
+    DenoisingSettings,
+    LayerShape,
+    MachineSettings,
+    RBMSettings,
+)
 from dbn.stack import sampling
 from dbn.stack.blueprint import blueprint
 from dbn.stack.boltzmann import DeepMachine, JointTrainer, doubled_trainer, undoubled
@@ -119,21 +127,22 @@ class Belief:
         seed: int,
         compute: Compute,
         train: Train = quietly,
+        start: str = PRETRAINED,
         denoising: DenoisingSettings | None = None,
-        doubled: bool = False,
     ) -> tuple[Self, RBMSettings]:
-        """With one more layer, trained on the top's training and validation rows: as an RBM, by
-        `denoising`, or `doubled` for a deep Boltzmann machine. And what each `auto` came to."""
+        """With one more layer, trained on the top's training and validation rows as that `start`
+        needs it. And what each `auto` came to."""
         data = self.encoder.layout, self.encoder.image_shape
         below, maps = self.stack.layers[-1].sides.passes_up if self.stack else data
         own_seed = int(Noise(seed, "layer", len(self.stack)).host.integers(2**63))
         (sides,) = blueprint(below, {name: shape}, maps)
         trainer: RBMTrainer | DenoisingTrainer
-        if denoising:
+        if start == DENOISING:
+            assert denoising
             cells = np.arange(rows[0].width) if self.stack else self.encoder.cell_of_unit
             both = settings, denoising
             trainer = DenoisingTrainer(sides, rows[0], cells, both, own_seed, compute, name)
-        elif doubled:
+        elif start == DBM:
             trainer = doubled_trainer(
                 sides, rows, not self.stack, settings, own_seed, compute, name
             )
@@ -142,9 +151,9 @@ class Belief:
             trainer = kind.afresh(sides, rows[0], settings, own_seed, compute, rows[1], name)
         train(trainer, name)
         rbm, curves = trainer.rbm.copy(), as_curves(trainer.history)
-        warnings = [] if denoising else health.warnings(name, trainer.history, rbm.visible)
+        warnings = [] if start == DENOISING else health.warnings(name, trainer.history, rbm.visible)
         info = LayerInfo(name=name, curves=curves, warnings=warnings)
-        rbm = undoubled(rbm, sides, not self.stack) if doubled else rbm
+        rbm = undoubled(rbm, sides, not self.stack) if start == DBM else rbm
         return self.plus(rbm, info), trainer.settings
 
     def jointly_trained(
@@ -155,7 +164,7 @@ class Belief:
         compute: Compute,
         train: Train = quietly,
     ) -> Self:
-        """Two `doubled` layers as a deep Boltzmann machine, and the stack that imitates it."""
+        """Two layers grown for a deep Boltzmann machine as one, and the stack that imitates it."""
         name, sample = "the deep Boltzmann machine", rows[0].spread(_ROWS_TO_IMITATE).take()
         start = DeepMachine.from_stack(self.stack, self.stack.up(sample).mean(0))
         trainer = JointTrainer(start.copy(compute.device), rows, settings, seed, compute, name)

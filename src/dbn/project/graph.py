@@ -4,7 +4,7 @@ from pathlib import Path
 
 from dbn.store import files
 
-GRAPH = Path("dvc.yaml")
+GRAPH, COMPARISON = Path("dvc.yaml"), Path("reports/comparison.json")
 UNWATCHED, WATCHED = "always_changed: false", "always_changed: true"
 
 

@@ -11,7 +11,6 @@ from dbn.quantum.estimates import CHAINS, Observables
 from dbn.quantum.plan import EXACT, TOMOGRAPHY
 from dbn.quantum.prepared import OBSERVABLES
 from dbn.report.comparison import Best, Difference, Reference, Result, Scores
-from dbn.report.statistics import paired_interval
 from dbn.store import files
 from dbn.store.records import SCORES, Run, read_record
 
@@ -89,8 +88,7 @@ class Evidence:
 
 
 def _interval(by_seed_and_chain: NDArray[Any]) -> Difference:
-    mean, low, high = paired_interval(by_seed_and_chain, np.arange(by_seed_and_chain.shape[1]))
-    return Difference(mean=mean, low=low, high=high)
+    return Difference.of(by_seed_and_chain, np.arange(by_seed_and_chain.shape[1]))
 
 
 def _result(run: Run) -> Result:

@@ -6,14 +6,14 @@ from pydantic import Field
 
 from dbn.settings import Auto, Count, NonNegative, Positive, Schedule, Settings
 
-MAX_CHAINS = 20_000
+MAX_CHAINS, MAX_HIDDEN = 20_000, 10_000
 Chains = Annotated[int, Field(ge=2, le=MAX_CHAINS)]
 
 
 class Form(Settings):
     """All that a random wave function needs to know."""
 
-    hidden: Annotated[int, Field(ge=1, le=10_000)]
+    hidden: Annotated[int, Field(ge=1, le=MAX_HIDDEN)]
     symmetric: bool | Auto = "auto"
     phase: bool | Auto = "auto"
 

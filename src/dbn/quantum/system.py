@@ -13,7 +13,7 @@ from dbn.errors import DBNError
 from dbn.quantum import lattice
 from dbn.quantum.hamiltonian import Hamiltonian, Pauli
 from dbn.quantum.sampler import Sampler
-from dbn.quantum.settings import Form
+from dbn.quantum.settings import MAX_HIDDEN, Form
 from dbn.quantum.wave import WaveFunction
 from dbn.store import files, weights
 from dbn.store.descriptions import DESCRIPTION, Description
@@ -62,7 +62,9 @@ class StoredWave(Description):
 
 
 def form_of(wave: WaveFunction) -> Form:
-    return Form(hidden=wave.hidden, symmetric=len(wave.translations) > 1, phase=wave.has_phase)
+    """Whole filters may come to more units than can be asked for; the limit gives as many."""
+    hidden = min(wave.hidden, MAX_HIDDEN)
+    return Form(hidden=hidden, symmetric=len(wave.translations) > 1, phase=wave.has_phase)
 
 
 def describe(wave: WaveFunction) -> dict[str, Any]:

@@ -35,6 +35,7 @@ class RBMTrainer(Trainer):
     """Trains `rbm` in place. `name` is what messages call the layer."""
 
     monitored = True  # if not, an epoch's record is empty
+    fuses_batches = True  # not for an `update` that must see each one
     _captured: CapturedUpdate | None = None
 
     def __init__(
@@ -98,7 +99,7 @@ class RBMTrainer(Trainer):
         k = schedule.gibbs_steps(self.settings.k, self.settings.final_k, epoch, self.epochs)
         order, rates = self.order(self.seed, epoch, len(self.rows)), self._rates(epoch)
         at_once = 1
-        if self.fused and type(self).update is RBMTrainer.update:
+        if self.fused and self.fuses_batches:
             at_once = rows_that_fit(size * self.rbm.visible.size, _CELLS_AT_ONCE)
         for number, rows in enumerate(self.rows.batches(order, at_once * size, ranks)):
             rows = self.rbm.visible.realise(rows, noise) if self.settings.resample else rows

@@ -2,11 +2,12 @@
 
 import math
 import statistics
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 from pydantic import BaseModel, computed_field
 
 from dbn.metrics import METRICS
+from dbn.report.statistics import paired_interval
 from dbn.settings import FROM_A_STACK
 
 _IN_THE_MAIN_TABLE = {"r2": "R²", "recall_at_10": "recall@10"}
@@ -40,6 +41,11 @@ class Difference(BaseModel):
     mean: float
     low: float
     high: float
+
+    @classmethod
+    def of(cls, by_seed_and_row: Any, groups: Any) -> Self:
+        mean, low, high = paired_interval(by_seed_and_row, groups)
+        return cls(mean=mean, low=low, high=high)
 
 
 class Reference(Result):
@@ -179,10 +185,11 @@ class Comparison(Scored):
         rows = [
             [*header, *(f"Test {_TITLES[key]}" for key in also), f"Gap to {self.baseline} [95%]"]
         ]
+        gaps = self.gaps()
         for name, result in self.rows.items():
             row = [name, self._scores(result.validation), self._scores(result.test)]
             row += [f"{result.test_also[key]:z.3f}" for key in also]
-            rows.append([*row, self.gaps().get(name, "")])
+            rows.append([*row, gaps.get(name, "")])
         return rows
 
     def gaps(self) -> dict[str, str]:

@@ -11,7 +11,6 @@ from dbn.metrics import METRICS
 from dbn.models.belief import Belief
 from dbn.models.predictor import Predictor
 from dbn.report.comparison import Best, Budget, Comparison, Difference, Reference, Result, Scores
-from dbn.report.statistics import paired_interval
 from dbn.store import files
 from dbn.store.records import FINDINGS, SCORES, Run, read_record
 from dbn.tasks.base import Task
@@ -72,21 +71,19 @@ class Evidence:
         with np.load(folder / FINDINGS) as arrays:
             return dict(arrays)
 
-    def _interval(self, scores: Any) -> tuple[float, float, float]:
+    def _interval(self, scores: Any) -> Difference:
         """Seeds that share a stack are not independent, so with repeats each repeat counts once."""
         if (repeats := self.problem.trials.repeats) > 1:
             scores = scores.reshape(repeats, -1, scores.shape[1]).mean(1)
-        return paired_interval(scores, self.groups)
+        return Difference.of(scores, self.groups)
 
     def _best(self, scored: Budget) -> Best:
         """The earlier of two that tie. Test rows have no say in the choice."""
         results = {**scored.arms, **scored.references}
         name = min(self.models, key=lambda name: self.task.cost(results[name].validation.mean))
-        mean, low, high = self._interval(self.scores[name][-1])
+        test = self._interval(self.scores[name][-1])
+        test.low, test.high = max(test.low, 0.0), min(test.high, METRICS[self.task.metric].most)
         advice = Predictor.load(folder := self.models[name]).task.advice(self.findings(folder))
-        test = Difference(
-            mean=mean, low=max(low, 0.0), high=min(high, METRICS[self.task.metric].most)
-        )
         return Best(name=name, path=folder.as_posix(), test=test, advice=advice)
 
     def _scored(self, number: int, labels: int) -> Budget:
@@ -94,8 +91,7 @@ class Evidence:
         metric = self.task.metric
 
         def gap(theirs: Any) -> Difference:
-            mean, low, high = self._interval(theirs[number] - ours[number])
-            return Difference(mean=mean, low=low, high=high)
+            return self._interval(theirs[number] - ours[number])
 
         def by_seed(run: Run, key: str) -> Scores:
             last = [seed.metrics[key] for seed in run.children]

@@ -146,6 +146,8 @@ class DeepMachine:
 class JointTrainer(RBMTrainer):
     """Trains `machine` in place: mean field for the data, and persistent chains for the model."""
 
+    fuses_batches = False
+
     def __init__(
         self,
         machine: DeepMachine,

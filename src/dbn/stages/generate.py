@@ -38,7 +38,9 @@ _COMPARED_SAMPLES, _MEASURED_ROWS = 2000, 200
 def run(stage: Stage, plan: GeneratePlan) -> Run:
     belief = belief_for(plan)
     if plan.dbm:
-        belief = replace(belief, machine=belief_for(plan, DBM).machine)
+        joint = belief_for(plan, DBM)
+        belief.layers[-1].warnings += joint.layers[-1].warnings  # for the report
+        belief = replace(belief, machine=joint.machine)
     if isinstance(belief.encoder, DocumentEncoder):
         from dbn.stages.documents import generate  # scikit-learn is slow to import
 

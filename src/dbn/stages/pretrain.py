@@ -71,9 +71,8 @@ def _grow(
     def train(trainer: Trainer, name: str) -> None:
         stage.train(trainer, _title(name, start, repeat))
 
-    kind = plan.denoising if start == DENOISING else None, start == DBM
     belief, used = below.grown(
-        plan.name, plan.shape, parts(rows), plan.rbm, seed, compute, train, *kind
+        plan.name, plan.shape, parts(rows), plan.rbm, seed, compute, train, start, plan.denoising
     )
     if start == DBM and plan.dbm:
         data = parts(Rows.of(load_table(output_of("prepare"))))

@@ -5,14 +5,14 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from dbn.errors import DBNError
 from dbn.metrics import METRICS
+from dbn.project.graph import COMPARISON
 from dbn.report.comparison import Comparison
 
-_WORKSPACE, _COMPARISON = "workspace", "reports/comparison.json"
+_WORKSPACE = "workspace"
 
 
 class Experiment(NamedTuple):
@@ -76,8 +76,8 @@ def _among(states: list[Any]) -> Iterator[Experiment]:
 def _comparison_at(rev: str) -> bytes:
     """DVC's own listing keeps only the numbers of it."""
     if rev == _WORKSPACE:
-        return Path(_COMPARISON).read_bytes()
-    command = ["git", "show", f"{rev}:./{_COMPARISON}"]
+        return COMPARISON.read_bytes()
+    command = ["git", "show", f"{rev}:./{COMPARISON.as_posix()}"]
     return subprocess.run(command, capture_output=True, check=False).stdout
 
 

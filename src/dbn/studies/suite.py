@@ -13,6 +13,7 @@ from dbn.data.readers.source import read_source
 from dbn.data.readers.tables import Tables
 from dbn.errors import DBNError
 from dbn.project import scaffold
+from dbn.project.graph import COMPARISON
 from dbn.project.params import PARAMS, read_params
 from dbn.project.yaml_files import load_yaml
 from dbn.report.comparison import Comparison
@@ -98,7 +99,7 @@ def log_of(project: Path) -> Path:
 
 
 def entries_of(project: Path) -> list[Entry]:
-    comparison = files.read_json(project / "reports/comparison.json", Comparison)
+    comparison = files.read_json(project / COMPARISON, Comparison)
     budgets = read_params(project / PARAMS).trials.labels
     scored = zip(budgets, [*comparison.by_labels[:-1], comparison], strict=True)
     return [Entry.of(project.name, labels, comparison, scores) for labels, scores in scored]

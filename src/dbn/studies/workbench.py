@@ -46,8 +46,8 @@ class Workbench:
                     rbm,
                     params.seed,
                     compute,
+                    start=start,
                     denoising=denoising,
-                    doubled=start == DBM,
                 )
             belief = self._beliefs[recipe]
             rows = belief.passed_up(rows, compute.device)

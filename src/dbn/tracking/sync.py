@@ -32,10 +32,10 @@ SCORE = "validation_score"
 
 
 def shown_name(key: str) -> str:
-    """Shares are logged in percent too, as the UI rounds them to two decimals."""
+    """Scores between 0 and 1 are logged in percent too, as the UI rounds to two decimals."""
     part, _, metric = key.partition("_")
-    is_share = part in ("validation", "test") and metric in METRICS and METRICS[metric].is_share
-    return key + "_percent" * is_share
+    is_score = part in ("validation", "test") and metric in METRICS
+    return key + "_percent" * (is_score and METRICS[metric].most == 1)
 
 
 @dataclass

@@ -51,7 +51,7 @@ def save_view(root: Path, tracked: Tracked, story: Story) -> str:
 
 def _view(runs: list[str], story: Story) -> dict[str, Any]:
     metric = METRICS[story.metric]
-    title = metric.title + ", %" * metric.is_share
+    title = metric.title + ", %" * (metric.most == 1)
     curve = "energy" if story.metric == "energy" else f"validation_{story.metric}"
     test = shown_name(f"test_{story.metric}")
     charts = {"LINE": f"curves/{shown_name(curve)}", "BAR": test}

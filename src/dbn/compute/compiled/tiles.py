@@ -9,8 +9,10 @@ from typing import NamedTuple, Self
 import numpy as np
 import torch
 
-from dbn.compute.compiled import Array, compiled, inlined, lanes
-from dbn.compute.compiled.lanes import NARROW, SQUARE, WIDE, fma, load, load_narrow, store
+from dbn.compute.compiled import Array, compiled, inlined, lanes, memory
+from dbn.compute.compiled.lanes import fma
+from dbn.compute.compiled.memory import load, load_narrow, store
+from dbn.compute.compiled.vectors import NARROW, SQUARE, WIDE
 
 BLOCK = 6
 DENSEST = 0.6  # beyond this share of non-zeros, the dense product is faster
@@ -97,7 +99,7 @@ def is_dense(lists: Lists, first: int, last: int, width: int) -> bool:
 @compiled
 def take_columns(matrix: Array, start: int, tile: Array) -> None:
     for line in range(len(matrix)):
-        store(tile, line, 0, lanes.load_within(matrix, line, start))
+        store(tile, line, 0, memory.load_within(matrix, line, start))
 
 
 @compiled
@@ -108,7 +110,7 @@ def take_rows(matrix: Array, start: int, tile: Array, block: Array) -> None:
         lines = min(SQUARE, matrix.shape[1] - first)
         whole = width - width % SQUARE if lines == SQUARE else 0
         for lane in range(0, whole, SQUARE):
-            lanes.transpose(block, 0, lane, (matrix, start + lane, first))
+            memory.transpose(block, 0, lane, (matrix, start + lane, first))
         for lane in range(whole, width):
             for line in range(lines):
                 block[line, lane] = matrix[start + lane, first + line]

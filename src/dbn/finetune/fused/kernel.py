@@ -5,9 +5,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dbn.compute.compiled import Array, compiled, entry, inlined, lanes, sources_digest, team, tiles
-from dbn.compute.compiled.lanes import WIDE, fma, load, load_within, store, store_within
+from dbn.compute.compiled import (
+    Array,
+    compiled,
+    entry,
+    inlined,
+    lanes,
+    memory,
+    sources_digest,
+    team,
+    tiles,
+    vectors,
+)
+from dbn.compute.compiled.lanes import fma
+from dbn.compute.compiled.memory import load, load_within, store, store_within
 from dbn.compute.compiled.tiles import BLOCK, Listed, Lists
+from dbn.compute.compiled.vectors import WIDE
 
 LINEAR, SIGMOID, RECTIFIER = range(3)
 LIST_INPUTS, FORWARD, LIST_SLOPES, COLUMNS, BACK, STEP = range(6)
@@ -113,7 +126,7 @@ def _step(layer: Layer, now: Pass, start: int, tile: Array, block: Array) -> Non
     _adamw(layer.bias, 0, start, sums, now)
     for unit in range(len(weight.values)):
         for matrix in weight:
-            lanes.prefetch(matrix, unit + _AHEAD, start)
+            memory.prefetch(matrix, unit + _AHEAD, start)
         if dense and unit % BLOCK == 0:
             tiles.dense_block(layer.below.values.cells.T, unit, dense, tile, block)
         sums = load(block, unit % BLOCK, 0) if dense else lanes.zeros()
@@ -160,7 +173,7 @@ def _made_of(sources: str) -> Callable[..., None]:
     return entry(run)
 
 
-run = _made_of(sources_digest(lanes, team, tiles))
+run = _made_of(sources_digest(vectors, lanes, memory, team, tiles))
 
 
 def warm_up() -> None:

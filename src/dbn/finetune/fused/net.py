@@ -9,8 +9,8 @@ import torch
 from torch import Tensor, nn
 
 from dbn.compute.compiled import Array, team
-from dbn.compute.compiled.lanes import WIDE
 from dbn.compute.compiled.tiles import Listed, Lists, scratch
+from dbn.compute.compiled.vectors import WIDE
 from dbn.compute.noise import Noise
 from dbn.finetune.fused import kernel
 from dbn.finetune.network import Network
@@ -20,10 +20,15 @@ _ACTIVATIONS = {nn.Identity: kernel.LINEAR, nn.Sigmoid: kernel.SIGMOID, nn.ReLU:
 
 
 class FusedNet:
-    """Works on the optimiser's own tensors, whose weights must lie transposed in memory."""
+    """Stands in for a network and its optimiser, and works on their own tensors. The weights must
+    lie transposed in memory."""
 
-    def __init__(self, network: Network, optimiser: AdamW, rows: int, rounds: bool) -> None:
-        self.optimiser, self.most_rows, self.threads = optimiser, rows, torch.get_num_threads()
+    def __init__(self, network: Network, optimiser: AdamW, rounds: bool) -> None:
+        self.network, self.optimiser, self.rounds = network, optimiser, rounds
+        self.most_rows, self.threads = 0, torch.get_num_threads()
+
+    def _make_room(self, rows: int) -> None:
+        network, optimiser, self.most_rows = self.network, self.optimiser, rows
         tensors = zip(optimiser.parameters, optimiser.means, optimiser.squares, strict=True)
         views = [
             kernel.Parameter._make(np.atleast_2d(x.detach().numpy().T) for x in three)
@@ -35,25 +40,28 @@ class FusedNet:
             kernel.Level(Listed.empty(rows, n), Listed.empty(rows, n), Lists.empty(n, rows), kind)
             for n, kind in zip(self.widths, kinds, strict=True)
         ]
-        shared = scratch(self.threads, max(rows, *self.widths), rounds)
+        shared = scratch(self.threads, max(rows, *self.widths), self.rounds)
         self.layers = [
             kernel.Layer(weight, bias, *ends, *shared)
             for weight, bias, ends in zip(views[::2], views[1::2], pairwise(levels), strict=True)
         ]
 
-    def forward(self, inputs: Tensor, dropout: float, noise: Noise) -> Tensor:
-        """As `Network.with_dropout`."""
-        rows, self.keys = len(inputs), noise.host.bit_generator.random_raw(len(self.layers))
-        assert rows <= self.most_rows
+    def with_dropout(self, inputs: Tensor, dropout: float, noise: Noise) -> Tensor:
+        if (rows := len(inputs)) > self.most_rows:
+            self._make_room(rows)
+        self.dropout, self.keys = dropout, noise.host.bit_generator.random_raw(len(self.layers))
         self.layers[0].below.values.cells[:rows, : self.widths[0]] = inputs.numpy()
         for layer, key in zip(self.layers, self.keys, strict=True):
             rate = 0.0 if layer is self.layers[-1] else dropout
             phases = [(kernel.LIST_INPUTS, rows)], [(kernel.FORWARD, layer.bias.values.size)]
             self._run(layer, phases, kernel.Pass(rows, key, rate, 0.0, 0.0, 0.0, *BETAS))
-        return torch.tensor(self.layers[-1].above.values.cells[:rows, : self.widths[-1]])
+        outputs = self.layers[-1].above.values.cells[:rows, : self.widths[-1]]
+        self.outputs = torch.tensor(outputs, requires_grad=True)
+        return self.outputs
 
-    def descend(self, slopes: Tensor, dropout: float, rate: float) -> None:
-        """Given the slopes of the loss along the outputs of the last `forward`."""
+    def descend(self, loss: Tensor, rate: float) -> None:
+        """`loss` must be of the latest outputs."""
+        (slopes,) = torch.autograd.grad(loss, self.outputs)
         rows, count = len(slopes), float(self.optimiser.steps[0].add_(1))
         self.layers[-1].above.slopes.cells[:rows, : self.widths[-1]] = slopes.numpy()
         of_means, of_squares = 1 - BETAS[0] ** count, math.sqrt(1 - BETAS[1] ** count)
@@ -67,7 +75,7 @@ class FusedNet:
                 [(kernel.STEP, outputs)],
             )
             now = kernel.Pass(
-                rows, self.keys[depth - 1], dropout, *adam, EPSILON * of_squares, *BETAS
+                rows, self.keys[depth - 1], self.dropout, *adam, EPSILON * of_squares, *BETAS
             )
             self._run(layer, phases, now)
 

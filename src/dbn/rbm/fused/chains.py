@@ -3,7 +3,9 @@
 import numpy as np
 
 from dbn.compute.compiled import Array, compiled, lanes, tiles
-from dbn.compute.compiled.lanes import WIDE, fma, load, load_within, store
+from dbn.compute.compiled.lanes import fma
+from dbn.compute.compiled.memory import load, load_within, store
+from dbn.compute.compiled.vectors import WIDE
 from dbn.rbm.fused.layout import Model, Step, Work
 
 

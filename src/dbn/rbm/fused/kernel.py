@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from dbn.compute.compiled import Array, entry, lanes, sources_digest, team, tiles
+from dbn.compute.compiled import Array, entry, lanes, memory, sources_digest, team, tiles, vectors
 from dbn.rbm.fused import chains, layout, steps
 from dbn.rbm.fused.layout import Batches, Model, Rule, Step, Work
 
@@ -59,7 +59,7 @@ def _made_of(sources: str) -> Callable[..., None]:
     return entry(run)
 
 
-run = _made_of(sources_digest(lanes, team, tiles, chains, layout, steps))
+run = _made_of(sources_digest(vectors, lanes, memory, team, tiles, chains, layout, steps))
 
 
 def warm_up() -> None:

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from dbn.compute.compiled import Array, team
-from dbn.compute.compiled.lanes import WIDE
 from dbn.compute.compiled.tiles import Listed, Lists, buffer, scratch
+from dbn.compute.compiled.vectors import WIDE
 
 READ, UP, SAMPLE_HIDDEN, DOWN, SAMPLE_VISIBLE, COLUMNS, STEP, STEP_VISIBLE = range(8)
 _ROWS_A_TASK = 12

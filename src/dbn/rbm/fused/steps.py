@@ -1,8 +1,10 @@
 """The learning rule of `dbn.rbm.rule`, a tile at a time."""
 
-from dbn.compute.compiled import Array, compiled, inlined, lanes, tiles
-from dbn.compute.compiled.lanes import WIDE, fma, load, load_within, store, store_within
+from dbn.compute.compiled import Array, compiled, inlined, lanes, memory, tiles
+from dbn.compute.compiled.lanes import fma
+from dbn.compute.compiled.memory import load, load_within, store, store_within
 from dbn.compute.compiled.tiles import BLOCK
+from dbn.compute.compiled.vectors import WIDE
 from dbn.rbm.fused.layout import Model, Step, Work
 
 _AHEAD = 6  # units whose weights are fetched while the sums of this one are taken
@@ -59,8 +61,8 @@ def move_weights(
 ) -> None:
     dense = dense_rows(model, step, work)
     for unit in range(len(model.weight)):
-        lanes.prefetch(model.weight, unit + _AHEAD, start)
-        lanes.prefetch(model.weight_step, unit + _AHEAD, start)
+        memory.prefetch(model.weight, unit + _AHEAD, start)
+        memory.prefetch(model.weight_step, unit + _AHEAD, start)
         if dense and unit % BLOCK == 0:
             tiles.dense_block(work.visible.cells.T, unit, dense, tile, block)
         sums = load(block, BLOCK, 0) * -model.data_mean[0, unit]
