@@ -7,9 +7,9 @@ endif
 
 .PHONY: run test ui docs bench gpu release
 
-# DVC refuses a dvc.lock that git ignores, so git is told to overlook the changes to an empty one.
+# DVC's experiments need these two files in git, so git is told to overlook changes to empty ones.
 run: .venv/installed .git
-	@git update-index --assume-unchanged dvc.lock 2>/dev/null || true
+	@git update-index --assume-unchanged dvc.lock reports/comparison.json 2>/dev/null || true
 	@.venv/bin/dbn check
 	.venv/bin/dvc repro
 	@.venv/bin/dbn summary

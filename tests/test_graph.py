@@ -9,11 +9,14 @@ import torch
 from mlflow import MlflowClient
 from oracles import patterns, same_tensors
 from projects import Project, wait_for
+from samples import REPOSITORY
 from test_commands import dbn
 
 from dbn.estimators import DBNClassifier
 from dbn.models.belief import Belief
 from dbn.models.predictor import Predictor
+from dbn.project.graph import output_of
+from dbn.tracking.sync import track
 
 ARMS = {"finetune@pretrained", "finetune@random", "finetune@random_relu"}
 
@@ -184,7 +187,17 @@ def test_experiments_two_at_a_time_share_a_new_database(project, finished):
     assert project.outputs() == finished.outputs()
 
 
+def test_models_are_registered_from_another_folder(project, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # as in an experiment's copy
+    track(project.root, ["reference"], lambda stage: project.root / output_of(stage))
+    names = MlflowClient(f"sqlite:///{project.root}/mlflow.db").search_model_versions()
+    assert "dbn.linear" in {version.name for version in names}
+    assert not (tmp_path / "mlflow.db").exists()
+
+
 def test_experiments_are_listed_by_validation_with_the_params_that_differ(project):
+    shutil.copy(REPOSITORY / "reports/.gitignore", project.root / "reports")  # as in a checkout
+    project.run("git rm -qr --cached reports && git add reports && git commit -qm Ignore")
     project.run("dvc exp run -n frozen -S finetune.learning_rate=0.000001")
     project.run("dvc exp run --queue -S +seed=1")
     header, _, *rows = (x.split() for x in project.run("dbn experiments").splitlines())

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from dbn.tracking import patience
+from dbn.tracking.environment import variables
 from dbn.tracking.moves import follow_move
 
 if TYPE_CHECKING:
@@ -57,7 +58,8 @@ def connect(root: Path) -> Iterator[tuple["MlflowClient", str]]:
     uri, file = tracking_uri(root), _sqlite_file(root)
     if file and not file.exists():
         _create(file, artifact_root(root))
-    with patience.once_it_answers(uri):
+    # The registry looks a model up in the default store, whichever its client was given.
+    with patience.once_it_answers(uri), variables({"MLFLOW_TRACKING_URI": uri}):
         client = MlflowClient(uri)
         if file and moves_with_project(root):
             follow_move(file, root / _ARTIFACTS)

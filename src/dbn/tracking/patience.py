@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from dbn.errors import DBNError
+from dbn.tracking.environment import variables
 
 _TIMEOUT = "MLFLOW_HTTP_REQUEST_TIMEOUT"
 _FIRST_ANSWER_SECONDS = 4
@@ -26,13 +27,8 @@ def once_it_answers(uri: str) -> Iterator[None]:
             f"{uri} does not answer: {str(_first_cause(error)).rstrip('.')}. Check the store and "
             f"MLFLOW_TRACKING_URI; if a server is only slow, set {_TIMEOUT} to more seconds."
         ) from error
-    unset = {name: value for name, value in _PATIENT.items() if name not in os.environ}
-    os.environ.update(unset)
-    try:
+    with variables({name: os.environ.get(name, value) for name, value in _PATIENT.items()}):
         yield
-    finally:
-        for name in unset:
-            del os.environ[name]
 
 
 def _knock(uri: str) -> None:
