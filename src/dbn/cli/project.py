@@ -29,6 +29,8 @@ def check() -> None:
 
 
 def summary() -> None:
+    if not freshness.locked_stages():
+        raise DBNError("No stage has run here yet. Run `dvc repro`.")
     tracked, stale = _track()
     comparison = _comparison()
     print("OUT OF DATE: these are the results of an earlier run.\n" * stale, end="")
