@@ -1,4 +1,7 @@
-"""Every preset at a tiny size, from an install outside the checkout. `make release` runs this."""
+"""Every preset at a tiny size, from an install outside the checkout. `make release` runs this.
+
+Each install has its own precision, so that any machine tries both.
+"""
 
 import json
 import sys
@@ -15,20 +18,21 @@ from samples import REPOSITORY, customers, save_posts
 from dbn.project.scaffold import PRESETS
 
 pytestmark = pytest.mark.release
+PRECISIONS = {"wheel": "float32", "git URL": "bfloat16"}
 PIP = f"{sys.executable} -m pip --quiet --disable-pip-version-check"
 FEWEST = {"epochs": 2, "joint_epochs": 1, "seeds": 1, "repeats": 2, "hidden": 16, "filters": 4}
 FEWEST |= {"gibbs_steps": 5, "ais_steps": 5, "batch_size": 50, "image_size": 24}
 
 
-@pytest.fixture(scope="module", params=["wheel", "git URL"])
-def site(request, tmp_path_factory):
+@pytest.fixture(scope="module", params=PRECISIONS)
+def install(request, tmp_path_factory):
     outside, alone = Project(tmp_path_factory.mktemp("install"), cold=True), "--no-deps --no-index"
     source = f"'git+{REPOSITORY.as_uri()}'"
     if request.param == "wheel":
         outside.run(f"{PIP} wheel {alone} --no-build-isolation '{REPOSITORY}'")
         source = "*.whl"
     outside.run(f"{PIP} install {alone} --no-build-isolation --target site {source}")
-    return outside.root / "site"
+    return outside.root / "site", PRECISIONS[request.param]
 
 
 def shrunk(section):
@@ -66,13 +70,14 @@ def stand_in(source):
 
 
 @pytest.mark.parametrize("preset", PRESETS)
-def test_the_preset_runs(site, preset, tmp_path):
-    project = Project(tmp_path, cold=True)
+def test_the_preset_runs(install, preset, tmp_path):
+    (site, precision), project = install, Project(tmp_path, cold=True)
     project.environment["PYTHONPATH"] = str(site)
     assert str(site) in project.run("python -c 'import dbn; print(dbn.__file__)'")
     project.run(f"'{site}/bin/dbn' init . --preset {preset}")
     with project.params() as params:
         shrunk(params)
+        params |= {} if params["data"]["task"] == "ground_state" else {"precision": precision}
         params["data"]["source"] = str(stand_in(tmp_path / params["data"]["source"]))
         params["data"] |= {"validation": 0.2} if "validation" in params["data"] else {}
     project.repro()

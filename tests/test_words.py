@@ -9,7 +9,7 @@ import torch
 from oracles import binary, random_rbm, states
 from scipy.sparse import csr_array
 
-from dbn.compute.devices import CPU
+from dbn.compute.devices import CPU, Compute
 from dbn.compute.noise import Noise
 from dbn.compute.rows import Rows
 from dbn.models import perplexities, topics
@@ -115,7 +115,10 @@ def corpus(rows=400):
 def test_training_finds_the_subjects_and_resumes_exactly(algorithm):
     rows, sides = Rows.of(counts := corpus()), ([("replicated_softmax", 10)], binary(14))
     settings = RBMSettings(epochs=15, algorithm=algorithm)
-    straight, stopped, resumed = (WordTrainer.afresh(sides, rows, settings, 0, CPU) for _ in "abc")
+    rounding = Compute.resolve("cpu", "bfloat16")  # which must change nothing
+    straight, stopped, resumed = (
+        WordTrainer.afresh(sides, rows, settings, 0, compute) for compute in (CPU, CPU, rounding)
+    )
     straight.finish()
     list(itertools.islice(stopped.run(), 4))
     resumed.restore(stopped.state(), stopped.history)

@@ -36,6 +36,7 @@ class RBMTrainer(Trainer):
 
     monitored = True  # if not, an epoch's record is empty
     fuses_batches = True  # not for an `update` that must see each one
+    rounds_weights = True  # to the precision of the products
     _captured: CapturedUpdate | None = None
 
     def __init__(
@@ -136,7 +137,7 @@ class RBMTrainer(Trainer):
 
     def step(self, batch: Tensor, rate: float, k: int, noise: Noise) -> Tensor:
         """The update by torch, which serves every RBM."""
-        rbm = self.rbm.with_products_in(self.compute.dtype)
+        rbm = self.rbm.with_products_in(self.compute.dtype) if self.rounds_weights else self.rbm
         visible, field = self.negative.draw(rbm, batch, k, noise)
         self.rule.update(visible, rbm.hidden.mean(field), len(batch), rate)
         return visible[len(batch) :]

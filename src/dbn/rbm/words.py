@@ -111,6 +111,8 @@ class WordRule:
 
 
 class WordTrainer(RBMTrainer):
+    rounds_weights = False  # they hold the hidden bias, whose error would grow with the length
+
     def parts(self, chains: int, sample: Tensor) -> tuple[NegativePhase, Any]:
         evenly = ((torch.arange(chains) + 0.5) / chains).to(sample)
         lengths = sample.sum(1).quantile(evenly, interpolation="nearest")
