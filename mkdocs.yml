@@ -38,7 +38,16 @@ plugins:
       handlers:
         python:
           paths: [src]
-          options: {show_source: false, show_root_heading: true, inherited_members: true, show_bases: false, filters: ["!^_"]}
+          options:
+            filters: ["!^_"]
+            inherited_members: true
+            line_length: 72
+            merge_init_into_class: true
+            separate_signature: true
+            show_bases: false
+            show_labels: false
+            show_root_heading: true
+            show_source: false
 markdown_extensions:
   - pymdownx.superfences
   - pymdownx.arithmatex: {generic: true}
