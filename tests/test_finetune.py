@@ -14,6 +14,7 @@ from dbn.finetune.trainer import Finetuner
 from dbn.rbm.units.layout import make_units
 from dbn.settings import FinetuneSettings
 from dbn.stack.model import Stack
+from dbn.training.optimiser import AdamW
 from dbn.training.schedule import rate_factor
 
 DATA, CLASSES = patterns(90, flip=0.25)
@@ -126,3 +127,16 @@ def test_bfloat16_fine_tuning_follows_float32():
 def test_schedules_peak_at_the_rate_and_end_near_zero(schedule):
     factors = [rate_factor(schedule, step, 200) for step in range(200)]
     assert 0.99 < max(factors) <= 1 and 0 < min(factors) <= factors[-1] < 0.01
+
+
+def test_a_dead_units_mean_never_turns_subnormal_and_its_weight_is_as_torchs():
+    ours, theirs = torch.ones(3), torch.ones(3, requires_grad=True)
+    optimiser = AdamW([ours], [(slice(None), 1.0)], 0.0, CPU.ranks)
+    reference = torch.optim.AdamW([theirs], 0.01, weight_decay=0.0, fused=True)
+    for step in range(1100):
+        theirs.grad = torch.tensor([1.0, 1e-6, -1e-12]) * (step == 0)
+        optimiser.follow([theirs.grad], 0.01)
+        reference.step()
+        (mean,) = optimiser.means
+        assert (mean[mean != 0].abs() >= torch.finfo().tiny).all()
+    assert torch.equal(ours, theirs)

@@ -9,6 +9,7 @@ from torch.optim.adamw import adamw
 from dbn.compute.ranks import Ranks
 
 BETAS, EPSILON = (0.9, 0.999), 1e-8
+_NEGLIGIBLE, _STEPS_BETWEEN_FLUSHES = 1e-28, 128  # too few for a larger mean to turn subnormal
 
 
 class AdamW:
@@ -35,12 +36,19 @@ class AdamW:
         numbers = range(len(self.parameters))
         return next(factor for group, factor in self.groups if parameter in numbers[group])
 
+    def flush(self) -> None:
+        """The means of a dead unit decay into subnormal numbers, which are slow, and stay there."""
+        if self.steps[0].is_cpu and self.steps[0] % _STEPS_BETWEEN_FLUSHES == 0:
+            for mean in self.means:
+                mean.masked_fill_(mean.abs() < _NEGLIGIBLE, 0)
+
     def descend(self, loss: Tensor, rate: float) -> None:
         self.follow(torch.autograd.grad(loss, self.parameters), rate)
 
     def follow(self, slopes: Sequence[Tensor], rate: float) -> None:
         gradients = [tensor.contiguous() for tensor in slopes]
         self.ranks.average(*gradients)
+        self.flush()
         for group, factor in self.groups:
             with torch.no_grad():
                 adamw(

@@ -62,6 +62,7 @@ class FusedNet:
     def descend(self, loss: Tensor, rate: float) -> None:
         """`loss` must be of the latest outputs."""
         (slopes,) = torch.autograd.grad(loss, self.outputs)
+        self.optimiser.flush()
         rows, count = len(slopes), float(self.optimiser.steps[0].add_(1))
         self.layers[-1].above.slopes.cells[:rows, : self.widths[-1]] = slopes.numpy()
         of_means, of_squares = 1 - BETAS[0] ** count, math.sqrt(1 - BETAS[1] ** count)
