@@ -14,6 +14,7 @@ from dbn.project.scaffold import lay_out
 from dbn.studies.workbench import reproduce
 
 STUDIES = Path(__file__).parents[1] / "docs" / "studies"
+FOOTER = b"\n`dvc repro` writes this page"  # links to a report that is not kept
 
 
 def set_up(study: Path, project: Path, source: Path | None) -> None:
@@ -42,7 +43,8 @@ def main(name: str, project: Path, source: Path | None) -> None:
     made |= {path.name: path for path in project.glob("artifacts/_compare/*.*")}
     made["generate.json"] = project / "results/generate/record.json"
     for file in kept - {"changes.yaml", "card.yaml"}:
-        shutil.copyfile(made[file], study / file)
+        content = made[file].read_bytes()
+        (study / file).write_bytes(content.partition(FOOTER)[0] if ".md" in file else content)
     print(f"Updated {study}.")
 
 
