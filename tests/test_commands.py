@@ -209,6 +209,15 @@ def test_help_needs_no_torch():
     assert "torch" not in result.stderr and "mlflow" not in result.stderr
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="The setting is GNU OpenMP's.")
+def test_a_commands_idle_threads_do_not_spin(tmp_path, monkeypatch):
+    monkeypatch.delenv("GOMP_SPINCOUNT", raising=False)
+    monkeypatch.setenv("OMP_DISPLAY_ENV", "verbose")
+    command = [sys.executable, "-c", "from dbn.cli.main import main; main()", "tune"]
+    said = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+    assert set(re.findall(r"GOMP_SPINCOUNT = '(\d+)'", said.stderr)) == {"3000"}
+
+
 def test_samples_never_switch_on_a_unit_that_the_data_never_did(tmp_path):
     rows = np.c_[PIXELS, np.zeros((300, 200)), np.ones(300)]
     RBMTransformer(8, n_iter=1, random_state=0).fit(rows).save(tmp_path)

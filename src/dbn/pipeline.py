@@ -1,14 +1,12 @@
 """All that a project's stage scripts import."""
 
-import os
 import sys
 
 from dbn.project import guest, launch
 
 __all__ = ["run"]
 
-# OpenMP's idle threads spin for milliseconds, which on a busy machine starves those with work.
-os.environ.setdefault("GOMP_SPINCOUNT", "3000")
+launch.let_idle_threads_sleep()
 
 
 def run(stage: str) -> None:

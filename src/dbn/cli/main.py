@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from dbn import console
-from dbn.project import scaffold
+from dbn.project import launch, scaffold
 from dbn.project.scaffold import PRESETS
 
 app = typer.Typer(
@@ -260,5 +260,6 @@ def export(out: Out = Path("model.onnx"), model: Model = _FINE_TUNED) -> None:
 
 
 def main() -> None:
+    launch.let_idle_threads_sleep()
     with console.one_message_on_failure():
         app()

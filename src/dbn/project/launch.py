@@ -1,4 +1,4 @@
-"""Running a stage as several processes under torchrun, and ending them all together."""
+"""Starting a process, or several under torchrun, and ending them all together."""
 
 import os
 import subprocess
@@ -18,6 +18,14 @@ if TYPE_CHECKING:
 
 _LAUNCHED = "DBN_LAUNCHED"
 _LOOPBACK_INTERFACES = {"linux": "lo", "darwin": "lo0"}  # elsewhere, Gloo chooses
+
+
+def let_idle_threads_sleep() -> None:
+    """OpenMP's spin for milliseconds, which on a busy machine starves those with work.
+
+    It reads the setting once, so this must come before torch is imported.
+    """
+    os.environ.setdefault("GOMP_SPINCOUNT", "3000")
 
 
 def is_rank() -> bool:
