@@ -1,0 +1,3 @@
+preset: table
+data: {target: cnt, time: dteday, drop: [casual, registered]}
+generate: false
