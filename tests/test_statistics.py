@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from dbn.metrics import METRICS
 from dbn.report.comparison import Comparison, Difference, Reference, Result, Scores
 from dbn.report.statistics import paired_interval
 
@@ -79,3 +80,12 @@ def test_seeds_whose_means_agree_by_chance_add_no_certainty():
     table -= table.mean(1, keepdims=True)
     rows_alone = stats.ttest_1samp(table.mean(0), 0).confidence_interval()
     assert paired_interval(table, np.arange(300))[1:] == pytest.approx(rows_alone)
+
+
+@pytest.mark.parametrize("mistakes", [0, 1, 30, 400])
+def test_an_error_may_be_as_high_as_the_exact_binomial_interval_says(mistakes):
+    rows = np.arange(400)
+    plain = Difference.of((rows < mistakes)[None].astype(float), rows)
+    exact = stats.binomtest(mistakes, 400).proportion_ci(method="exact")
+    assert plain.as_score(METRICS["error"], 400).high == pytest.approx(exact.high)
+    assert plain.as_score(METRICS["mae"], 400).high == plain.high

@@ -6,8 +6,8 @@ from typing import Any, ClassVar, Self
 
 from pydantic import BaseModel, computed_field
 
-from dbn.metrics import METRICS
-from dbn.report.statistics import paired_interval
+from dbn.metrics import METRICS, Metric
+from dbn.report.statistics import highest_error, paired_interval
 from dbn.settings import FROM_A_STACK
 
 _IN_THE_MAIN_TABLE = {"r2": "R²", "recall_at_10": "recall@10"}
@@ -46,6 +46,11 @@ class Difference(BaseModel):
     def of(cls, by_seed_and_row: Any, groups: Any) -> Self:
         mean, low, high = paired_interval(by_seed_and_row, groups)
         return cls(mean=mean, low=low, high=high)
+
+    def as_score(self, metric: Metric, draws: int) -> Self:
+        """For one model's own figure. Rows without a mistake have no spread, yet prove little."""
+        high = max(self.high, highest_error(self.mean, draws)) if metric.is_share else self.high
+        return self.model_copy(update={"low": max(self.low, 0.0), "high": min(high, metric.most)})
 
 
 class Reference(Result):

@@ -81,8 +81,8 @@ class Evidence:
         """The earlier of two that tie. Test rows have no say in the choice."""
         results = {**scored.arms, **scored.references}
         name = min(self.models, key=lambda name: self.task.cost(results[name].validation.mean))
-        test = self._interval(self.scores[name][-1])
-        test.low, test.high = max(test.low, 0.0), min(test.high, METRICS[self.task.metric].most)
+        draws = len(np.unique(self.groups))
+        test = self._interval(self.scores[name][-1]).as_score(METRICS[self.task.metric], draws)
         advice = Predictor.load(folder := self.models[name]).task.advice(self.findings(folder))
         return Best(name=name, path=folder.as_posix(), test=test, advice=advice)
 

@@ -1,10 +1,10 @@
-"""The interval for a paired difference, covering both the seeds and the sample of test rows."""
+"""Intervals that cover both the seeds and the sample of test rows."""
 
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import stdtrit
+from scipy.special import betaincinv, stdtrit
 
 
 def paired_interval(differences: NDArray[Any], groups: NDArray[Any]) -> tuple[float, float, float]:
@@ -34,3 +34,9 @@ def paired_interval(differences: NDArray[Any], groups: NDArray[Any]) -> tuple[fl
         seed_part = stdtrit(seeds - 1, 0.975) ** 2 * by_seed.var(ddof=1) / seeds
     half_width = np.sqrt(max(seed_part + row_factor * row_variance, rows_alone))
     return float(mean), float(mean - half_width), float(mean + half_width)
+
+
+def highest_error(error: float, draws: int) -> float:
+    """The top of Clopper and Pearson's 95% interval, which holds however few the mistakes."""
+    mistakes = error * draws
+    return float(betaincinv(mistakes + 1, draws - mistakes, 0.975)) if error < 1 else 1.0
